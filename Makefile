@@ -1,0 +1,37 @@
+# Each target builds the virtual environment that it needs, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint soak bench clean
+
+demo: .venv/has-base
+	$(BIN)/microbp demo -o out
+
+test: .venv/has-dev
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# The long run: 100,000 random graphs, and a comparison with PyTorch.
+soak: .venv/has-dev .venv/has-reference
+	$(BIN)/python tests/soak.py
+
+bench: .venv/has-bench
+	$(BIN)/python -m benchmarks
+
+clean:
+	rm -rf .venv out build *.egg-info
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-base: setup.cfg | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/has-%: setup.cfg | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

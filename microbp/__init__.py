@@ -1,0 +1,80 @@
+"""microbp: a scalar autograd engine for learning, teaching and debugging backpropagation."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from microbp import copying as copying  # teaches pickle and copy about graphs
+from microbp.nn import (
+    MLP,
+    SGD,
+    Adam,
+    Layer,
+    Neuron,
+    sigmoid_cross_entropy,
+    softmax_cross_entropy,
+    squared_error,
+)
+from microbp.ops import (
+    cos,
+    dot,
+    exp,
+    log,
+    logsumexp,
+    maximum,
+    minimum,
+    relu,
+    sigmoid,
+    sin,
+    softmax,
+    softplus,
+    sqrt,
+    tanh,
+    total,
+    where,
+)
+from microbp.user_ops import define_op
+from microbp.value import Value
+
+if TYPE_CHECKING:
+    from microbp.calculus import grad, hessian, jacobian, jvp, value_and_grad
+    from microbp.explain.checking import gradcheck
+    from microbp.explain.diagnosis import diagnose
+    from microbp.explain.paths import paths
+    from microbp.explain.steps import steps
+    from microbp.nn.model_file import load
+    from microbp.nn.training import DivergenceError, fit
+    from microbp.tape.functions import compile
+
+# These load on first use, which keeps `import microbp` quick.
+_HOMES = {
+    **dict.fromkeys(["grad", "hessian", "jacobian", "jvp", "value_and_grad"], "calculus"),
+    "gradcheck": "explain.checking",
+    "diagnose": "explain.diagnosis",
+    "paths": "explain.paths",
+    "steps": "explain.steps",
+    "load": "nn.model_file",
+    "fit": "nn.training",
+    "DivergenceError": "nn.training",
+    "compile": "tape.functions",
+}
+
+# fmt: off
+__all__ = [
+    "MLP", "SGD", "Adam", "DivergenceError", "Layer", "Neuron", "Value", "compile", "cos",
+    "define_op", "diagnose", "dot", "exp", "fit", "grad", "gradcheck", "hessian", "jacobian", "jvp",
+    "load", "log", "logsumexp", "maximum", "minimum", "paths", "relu", "sigmoid",
+    "sigmoid_cross_entropy", "sin", "softmax", "softmax_cross_entropy", "softplus", "sqrt",
+    "squared_error", "steps", "tanh", "total", "value_and_grad", "where",
+]
+# fmt: on
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'microbp' has no attribute {name!r}")
+    globals()[name] = found = getattr(import_module(f"microbp.{_HOMES[name]}"), name)
+    return found
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

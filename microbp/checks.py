@@ -1,0 +1,93 @@
+"""Checks of arguments, each with an error that names the argument or the row."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+from microbp.ops import number
+from microbp.value import Value
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+def whole(name: str, n: Any, least: int = 1) -> int:
+    if isinstance(n, bool) or not isinstance(n, Integral):
+        raise TypeError(f"{name} must be a whole number, not {n!r}")
+    if int(n) < least:
+        raise ValueError(f"{name} must be at least {least}, not {n}")
+    return int(n)
+
+
+def real(name: str, x: Any, *, positive: bool = False, below: float = math.inf) -> float:
+    """A finite number that is not negative."""
+    try:
+        value = number(x)
+    except TypeError:
+        raise TypeError(f"{name} must be a number, not {x!r}") from None
+    if not 0 <= value < below or (positive and value == 0):
+        upper = "finite" if below == math.inf else f"below {below:g}"
+        raise ValueError(f"{name} must be {'positive' if positive else '0 or more'} and {upper}, "
+                         f"not {value:g}")  # fmt: skip
+    return value
+
+
+def sample(name: str, xs: Any, role: str | None, size: int | None = None) -> list[Value]:
+    """One sample as a list of nodes. A single number stands for a list of one."""
+    if type(xs) is not list:
+        if getattr(xs, "ndim", 1) > 1:
+            wanted = "one sample" if size is None else f"one sample of {size} number(s)"
+            raise ValueError(f"{name}: expected {wanted}, got an array of shape {xs.shape}; "
+                             "pass one row, or use predict or fit for many")  # fmt: skip
+        xs = xs.tolist() if hasattr(xs, "tolist") else xs
+        xs = list(xs) if isinstance(xs, Iterable) and not isinstance(xs, str) else [xs]
+    if xs and isinstance(xs[0], (list, tuple)):
+        wanted = "one sample" if size is None else f"one sample of {size} number(s)"
+        raise ValueError(f"{name}: expected {wanted}, got {len(xs)} row(s) of {len(xs[0])}; "
+                         "pass one row, or use predict or fit for many")  # fmt: skip
+    if size is not None and len(xs) != size:
+        raise ValueError(f"{name}: expected {size} number(s), got {len(xs)}")
+    return [x if isinstance(x, Value) else Value(x, role=role) for x in xs]
+
+
+def table(name: str, rows: Any) -> NDArray[Any]:
+    """Rows of finite numbers as a 2-D float array. A flat sequence is one column."""
+    import numpy as np
+
+    try:
+        array = np.asarray(rows)
+    except ValueError:
+        array = np.empty(0, object)
+    if array.dtype.kind not in "biuf":
+        _find_bad_row(name, rows if array.ndim != 2 or isinstance(rows, list) else array)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"{name} must be rows of numbers, not an array of shape {array.shape}")
+    if array.size == 0:
+        raise ValueError(f"{name} is empty")
+    array = np.ascontiguousarray(array, dtype=float).reshape(len(array), -1)
+    block = max(1, 65536 // array.shape[1])  # in blocks, so that memory does not grow with rows
+    for start in range(0, len(array), block):
+        if not (finite := np.isfinite(array[start : start + block])).all():
+            i, j = np.argwhere(~finite)[0] + (start, 0)
+            raise ValueError(f"{name} has {array[i, j]} in row {i}, column {j} (counting from 0): "
+                             "fill it in or leave the row out")  # fmt: skip
+    return array
+
+
+def _find_bad_row(name: str, rows: Any) -> None:
+    if not hasattr(rows, "__len__") or isinstance(rows, (str, dict, set)):
+        raise TypeError(f"{name} must be a list or array of rows, not {type(rows).__name__}")
+    width = None
+    for i, row in enumerate(rows):
+        cells = list(row) if isinstance(row, Iterable) and not isinstance(row, str) else [row]
+        width = len(cells) if width is None else width
+        if len(cells) != width:
+            raise ValueError(f"row {i} of {name} has {len(cells)} number(s), but row 0 has {width}")
+        for cell in cells:
+            try:
+                number(cell)
+            except TypeError:
+                raise TypeError(f"row {i} of {name} holds {cell!r}: not a plain number") from None

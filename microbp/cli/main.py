@@ -1,0 +1,40 @@
+"""The `microbp` program: finds the command, and turns a user's mistake into a plain message."""
+
+from __future__ import annotations
+
+import io
+import sys
+from importlib import import_module
+
+import typer
+
+from microbp.text import printable
+
+COMMANDS = ("demo", "step", "draw", "check", "train", "predict")  # cli/NAME.py defines NAME()
+
+
+def about() -> None:
+    """Learn, teach and debug backpropagation. Start with: microbp demo"""
+
+
+def main(args: list[str] | None = None) -> None:
+    args = sys.argv[1:] if args is None else args
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # ∂ and δ, also into a pipe on Windows
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # plain help starts faster, and leaves [brackets] alone
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(about)
+    for name in args[:1] if args and args[0] in COMMANDS else COMMANDS:
+        app.command(name)(getattr(import_module(f"microbp.cli.{name}"), name))
+    try:
+        app(args, prog_name="microbp")
+    except (ValueError, TypeError, ArithmeticError, OSError) as error:
+        message = str(error)
+        if isinstance(error, OSError) and error.filename is not None:
+            message = f"{error.filename}: {error.strerror}"
+        sys.exit("error: " + "\n".join(map(printable, message.split("\n"))))

@@ -1,0 +1,1 @@
+"""Data to train on: the built-in problems, and users' tables."""

@@ -1,0 +1,1 @@
+"""Explanations of a backward pass: its steps, its paths, and what went wrong in it."""

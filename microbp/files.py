@@ -1,0 +1,30 @@
+"""Saving: a file is replaced whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+
+
+def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
+    """Write beside `path`, then rename over it. Text is written as UTF-8."""
+    data = content.encode() if isinstance(content, str) else content
+    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device is not replaced
+        Path(path).write_bytes(data)
+        return
+    target = Path(path).resolve()  # through a link, so that the link stays
+    draft = target.with_name(f".microbp-{os.urandom(6).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        if draft.exists():
+            draft.unlink()

@@ -1,0 +1,17 @@
+"""Networks, and what trains them."""
+
+from microbp.nn.losses import sigmoid_cross_entropy, softmax_cross_entropy, squared_error
+from microbp.nn.network import MLP, Layer, Neuron, Place
+from microbp.nn.optimizers import SGD, Adam
+
+__all__ = [
+    "MLP",
+    "SGD",
+    "Adam",
+    "Layer",
+    "Neuron",
+    "Place",
+    "sigmoid_cross_entropy",
+    "softmax_cross_entropy",
+    "squared_error",
+]

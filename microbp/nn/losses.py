@@ -1,0 +1,76 @@
+"""The loss of one sample. Each is one node, with the outputs as a and the targets as b."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from microbp.checks import sample
+from microbp.ops import Op, Rule, dot, logsumexp, sigmoid, softmax, softplus, square, total
+from microbp.value import Value, record
+
+
+def _each(rule: Rule) -> Rule:
+    """A partial for a loss that is a sum of terms, from the partial of one term."""
+    return lambda a, b, y: list(map(rule, a, b))
+
+
+def _squares(z: Sequence[Any], t: Sequence[Any]) -> Any:
+    return total(square(t_p - z_p) for z_p, t_p in zip(z, t, strict=True))
+
+
+def _logistic(s: Any, t: Any) -> Any:
+    return t * softplus(-s) + (1 - t) * softplus(s)
+
+
+def _softmax_slopes(s: Sequence[Any], t: Sequence[Any], y: Any) -> list[Any]:
+    mass = total(t)  # 1 for a one-hot target
+    return [mass * p_k - t_k for p_k, t_k in zip(softmax(s), t, strict=True)]
+
+
+def _surprises(s: Sequence[Any]) -> list[Any]:
+    """−ln softmax(s)."""
+    whole = logsumexp(s)
+    return [whole - s_k for s_k in s]
+
+
+# fmt: off
+HALF_SQUARED = Op("squared_error", lambda z, t: 0.5 * _squares(z, t),
+                  _each(lambda z, t: z - t), _each(lambda z, t: t - z),
+                  formula="1 / 2 * sum((b - a)**2); -(b - a); b - a", lists=2)
+SQUARED = Op("squared_distance", _squares,
+             _each(lambda z, t: 2 * (z - t)), _each(lambda z, t: 2 * (t - z)),
+             formula="sum((b - a)**2); -2 * (b - a); 2 * (b - a)", lists=2)
+SIGMOID_ENTROPY = Op("sigmoid_cross_entropy", lambda s, t: total(map(_logistic, s, t)),
+                     _each(lambda s, t: (1 - t) * sigmoid(s) - t * sigmoid(-s)),
+                     _each(lambda s, t: -s),
+                     formula="-sum(b * log(sigmoid(a)) + (1 - b) * log(1 - sigmoid(a))); "
+                             "sigmoid(a) - b; -a", lists=2)
+SOFTMAX_ENTROPY = Op("softmax_cross_entropy", lambda s, t: dot(t, _surprises(s)),
+                     _softmax_slopes, lambda s, t, y: _surprises(s),
+                     formula="-sum(b * log(softmax(a))); sum(b) * softmax(a) - b; -log(softmax(a))",
+                     lists=2)
+# fmt: on
+
+
+def _loss(op: Op, outputs: Any, targets: Any) -> Value:
+    z, t = sample("outputs", outputs, None), sample("targets", targets, "target")
+    if len(z) != len(t) or not z:
+        hint = "; write a class as a one-hot list" if len(t) == 1 else ""
+        raise ValueError(f"got {len(z)} output(s) and {len(t)} target(s){hint}")
+    return record(op, z + t)
+
+
+def squared_error(outputs: Any, targets: Any, half: bool = True) -> Value:
+    """½‖t − z‖², or ‖t − z‖² given `half=False`."""
+    return _loss(HALF_SQUARED if half else SQUARED, outputs, targets)
+
+
+def sigmoid_cross_entropy(outputs: Any, targets: Any) -> Value:
+    """−Σ t·ln σ(s) + (1 − t)·ln(1 − σ(s)), for raw scores s: use `output="linear"`."""
+    return _loss(SIGMOID_ENTROPY, outputs, targets)
+
+
+def softmax_cross_entropy(outputs: Any, targets: Any) -> Value:
+    """−Σ t·ln softmax(s), for raw scores s and one-hot t: use `output="linear"`."""
+    return _loss(SOFTMAX_ENTROPY, outputs, targets)

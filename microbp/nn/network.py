@@ -1,0 +1,231 @@
+"""Neurons, layers and the multilayer perceptron. A neuron is two nodes: s = w·x + b, y = g(s)."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from microbp import ops
+from microbp.checks import sample, table, whole
+from microbp.ops import Rule
+from microbp.value import Value
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+ACTIVATIONS: dict[str, Rule] = {
+    "sigmoid": Value.sigmoid,
+    "tanh": Value.tanh,
+    "relu": Value.relu,
+    "softplus": Value.softplus,
+    "linear": lambda s: s,
+}
+MAX_WEIGHTS = 10_000_000
+
+Activation = str | Rule  # a name above, or any function of one Value, such as a user's op
+Seed = int | random.Random | None
+
+
+class Place(NamedTuple):
+    """Where a neuron's s and y sit in their network, so that the views can name them."""
+
+    layer: int  # as in net.layers[layer].neurons[unit]
+    unit: int
+    depth: int  # len(net.layers)
+    width: int  # len(net.layers[layer].neurons)
+
+
+def _generator(seed: Seed) -> random.Random:
+    if isinstance(seed, random.Random):
+        return seed
+    return random.Random(random.getrandbits(64) if seed is None else whole("seed", seed, 0))
+
+
+def _limits(activation: Activation, n: int) -> tuple[float, float]:
+    """Weights and the bias start uniform within ± these, so that signals keep their size."""
+    if activation == "sigmoid":  # its slope is ¼; for narrow layers this is the textbook's ±1
+        limit = min(1.0, 4 * math.sqrt(3 / n))
+        return limit, limit
+    gain = 2 if activation in ("relu", "softplus") else 1  # they pass half of their inputs
+    return math.sqrt(3 * gain / n), math.sqrt(1 / n)
+
+
+def _name(activation: Activation) -> str:
+    return getattr(activation, "__name__", str(activation))
+
+
+class Module:
+    def parameters(self, biases: bool = True) -> list[Value]:
+        raise NotImplementedError
+
+    def zero_grad(self) -> None:
+        for w in self.parameters():
+            w.grad = 0.0
+
+
+class Neuron(Module):
+    """One unit with `n` inputs: weights `w`, and a bias `b` (None without one)."""
+
+    def __init__(
+        self, n: int, activation: Activation = "sigmoid", bias: bool = True, seed: Seed = None
+    ) -> None:
+        n = whole("a neuron's number of inputs", n)
+        if isinstance(activation, ops.Op) and ops.OPS.get(activation.name) is activation:
+            activation = activation.name if activation.name in ACTIVATIONS else activation
+        if not callable(activation) and activation not in list(ACTIVATIONS):
+            known = ", ".join(ACTIVATIONS)
+            raise ValueError(f"activation is one of {known}, or a function; not {activation!r}")
+        uniform, (w, b) = _generator(seed).uniform, _limits(activation, n)
+        self.w = [Value(uniform(-w, w), role="weight") for _ in range(n)]
+        self.b = Value(uniform(-b, b), role="weight") if bias else None
+        self.activation = activation
+        self.place = Place(0, 0, 1, 1)
+
+    def __call__(self, x: Any) -> Value:
+        return self._fire(sample("the neuron's input", x, "input", len(self.w)))
+
+    def _fire(self, x: list[Value]) -> Value:
+        s = ops.dot(self.w, x, 0.0 if self.b is None else self.b)
+        g = self.activation
+        y: Value = (ACTIVATIONS[g] if isinstance(g, str) else g)(s)
+        s.place = y.place = self.place
+        return y
+
+    def parameters(self, biases: bool = True) -> list[Value]:
+        return [*self.w, self.b] if biases and self.b is not None else list(self.w)
+
+    def __repr__(self) -> str:
+        bias = ", no bias" if self.b is None else ""
+        return f"Neuron({len(self.w)} inputs, {_name(self.activation)}{bias})"
+
+
+class Layer(Module):
+    """`m` neurons that share `n` inputs."""
+
+    def __init__(
+        self,
+        n: int,
+        m: int,
+        activation: Activation = "sigmoid",
+        bias: bool = True,
+        seed: Seed = None,
+    ) -> None:
+        rng = _generator(seed)
+        self.neurons = [Neuron(n, activation, bias, rng) for _ in range(whole("a layer's size", m))]
+        self._seat(0, 1)
+
+    def _seat(self, layer: int, depth: int) -> None:
+        for unit, neuron in enumerate(self.neurons):
+            neuron.place = Place(layer, unit, depth, len(self.neurons))
+
+    def __call__(self, x: Any) -> list[Value]:
+        x = sample("the input", x, "input", len(self.neurons[0].w))
+        return [neuron._fire(x) if type(neuron) is Neuron else neuron(x) for neuron in self.neurons]
+
+    def parameters(self, biases: bool = True) -> list[Value]:
+        return [w for neuron in self.neurons for w in neuron.parameters(biases)]
+
+    def __repr__(self) -> str:
+        first = self.neurons[0]
+        return f"Layer({len(first.w)} → {len(self.neurons)}, {_name(first.activation)})"
+
+
+class MLP(Module):
+    """Layers of the given sizes, the input's first: `MLP([2, 10, 1])`.
+
+    `output` is the last layer's activation: None for the hidden one, "linear" for none.
+    """
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        activation: Activation = "sigmoid",
+        output: Activation | None = None,
+        bias: bool = True,
+        seed: Seed = None,
+    ) -> None:
+        if not isinstance(sizes, Iterable) or isinstance(sizes, str):
+            meant = [sizes, *activation] if isinstance(activation, (list, tuple)) else [2, 10, 1]
+            raise TypeError(f"MLP takes all its sizes in one list: write MLP({meant})")
+        sizes = [whole("each of sizes", size) for size in sizes]
+        if len(sizes) < 2:
+            raise ValueError(f"sizes needs at least an input size and an output size, not {sizes}")
+        if (count := sum(n * m for n, m in pairwise(sizes))) > MAX_WEIGHTS:
+            raise ValueError(f"{sizes} has {count:,} weights; the limit is {MAX_WEIGHTS:,}")
+        rng, depth = _generator(seed), len(sizes) - 1
+        self.layers: list[Layer] = []
+        for index, (n, m) in enumerate(pairwise(sizes)):
+            g = activation if output is None or index < depth - 1 else output
+            self.layers.append(Layer(n, m, g, bias, rng))
+            self.layers[-1]._seat(index, depth)
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(self.layers[0].neurons[0].w), *(len(layer.neurons) for layer in self.layers)]
+
+    def __call__(self, x: Any) -> list[Value]:
+        for layer in self.layers:
+            x = layer(x)
+        return list(x)
+
+    def parameters(self, biases: bool = True) -> list[Value]:
+        return [w for layer in self.layers for w in layer.parameters(biases)]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The outputs for each row of X, as an (N, outputs) array, on the compiled path."""
+        from microbp.nn.prediction import predict
+
+        return predict(self, X)
+
+    def get_weights(self) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+        """(W, b) for each layer, with W shaped (outputs, inputs). Missing biases read as 0."""
+        return self._arrays("data")
+
+    def get_grads(self) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+        """Each weight's `.grad`, shaped as `get_weights` is."""
+        return self._arrays("grad")
+
+    def _arrays(self, field: str) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+        import numpy as np
+
+        return [
+            (
+                np.array([[getattr(w, field) for w in unit.w] for unit in layer.neurons], float),
+                np.array([getattr(unit.b, field, 0.0) for unit in layer.neurons], float),
+            )
+            for layer in self.layers
+        ]
+
+    def set_weights(self, pairs: Iterable[tuple[Any, Any]]) -> None:
+        """Set every weight from (W, b) pairs; or none, if any pair does not fit.
+
+        One number as b serves the whole layer. A layer without biases takes None or 0.
+        """
+        import numpy as np
+
+        pairs, changes = list(pairs), []
+        if len(pairs) != len(self.layers) or any(len(pair) != 2 for pair in pairs):
+            raise ValueError(f"expected a (W, b) pair for each of {len(self.layers)} layer(s)")
+        for index, (layer, (W, b)) in enumerate(zip(self.layers, pairs, strict=True)):
+            m, n = len(layer.neurons), len(layer.neurons[0].w)
+            W, b = table(f"W of layer {index}", W), np.ravel(0.0 if b is None else b)
+            b = table(f"b of layer {index}", b).ravel()
+            if W.shape != (m, n) or len(b) not in (1, m):
+                raise ValueError(f"layer {index} needs W of shape {(m, n)} and {m} bias(es), "
+                                 f"not {W.shape} and {len(b)}")  # fmt: skip
+            for unit, row, b_j in zip(layer.neurons, W.tolist(), np.resize(b, m), strict=True):
+                changes += zip(unit.w, row, strict=True)
+                if unit.b is not None:
+                    changes.append((unit.b, float(b_j)))
+                elif b_j:
+                    raise ValueError(f"layer {index} has no biases, so its b must be None or 0")
+        for w, data in changes:
+            w.data = data
+
+    def __repr__(self) -> str:
+        shape = "-".join(map(str, self.sizes))
+        kinds = dict.fromkeys(_name(layer.neurons[0].activation) for layer in self.layers)
+        return f"MLP({shape}, {' then '.join(kinds)}, {len(self.parameters()):,} parameters)"

@@ -1,0 +1,44 @@
+"""The update rules. Like an op's rules, they run unchanged on floats and inside the kernels.
+
+Each takes the settings and t, the number of this update from 1. It returns a function from a
+weight, its gradient and its state to the new weight and state.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from microbp.ops import Rule, exp, log, sqrt
+
+
+def descent(lr: Any, decay: Any, *, t: Any) -> Rule:
+    """Δw = −η·∂J/∂w."""
+    return lambda w, g: (w - lr * (g + decay * w),)
+
+
+def momentum(lr: Any, decay: Any, alpha: Any, *, t: Any) -> Rule:
+    """Δw = −η·∂J/∂w + α·(the last Δw)."""
+
+    def update(w: Any, g: Any, last: Any) -> tuple[Any, ...]:
+        change = alpha * last - lr * (g + decay * w)
+        return w + change, change
+
+    return update
+
+
+def adam(lr: Any, decay: Any, beta1: Any, beta2: Any, eps: Any, *, t: Any) -> Rule:
+    """Algorithm 1 of Kingma and Ba (2015): m and v are running means of g and g²."""
+    rate = lr / (1 - exp(t * log(beta1)))  # both means start at 0; these undo that bias
+    unbias = 1 / (1 - exp(t * log(beta2)))
+
+    def update(w: Any, g: Any, m: Any, v: Any) -> tuple[Any, ...]:
+        g = g + decay * w
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * g * g
+        return w - rate * m / (sqrt(v * unbias) + eps), m, v
+
+    return update
+
+
+# Each rule, with the number of its settings and of the numbers that it keeps for each weight.
+RULES: dict[Rule, tuple[int, int]] = {descent: (2, 0), momentum: (3, 1), adam: (5, 2)}
