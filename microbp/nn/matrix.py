@@ -1,0 +1,110 @@
+"""Backpropagation as four matrix equations, in the notation of Nielsen's chapter 2.
+
+This file shares no derivative with the engine, so each can be checked against the other.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from microbp.checks import table
+from microbp.nn.losses import sigmoid_cross_entropy, softmax_cross_entropy, squared_error
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from microbp.nn.network import MLP
+
+    Array = NDArray[Any]
+
+
+class MatrixPass(NamedTuple):
+    """One entry for each of `net.layers`. A mini-batch has one column for each sample."""
+
+    z: list[Array]  # weighted inputs
+    a: list[Array]  # activations
+    delta: list[Array]  # ∂C/∂z, of each sample's own cost C
+    grads: list[tuple[Array, Array]]  # the means of ∂C/∂w and ∂C/∂b, as in net.get_grads()
+    cost: float  # the mean of C
+
+
+def matrix_backprop(net: MLP, X: Any, T: Any, loss: Any = squared_error) -> MatrixPass:
+    """BP1 to BP4 for one sample, or for a mini-batch with one sample in each row of X and T."""
+    import numpy as np
+
+    x, t, single = _columns(net, X, T)
+    w, b = zip(*net.get_weights(), strict=True)
+    sigma, sigma_prime = zip(*map(_activation, net.layers), strict=True)
+    L, m = len(w), x.shape[1]
+
+    z, a = [], [x]  # a[l] feeds layer l
+    for l in range(L):
+        z.append(w[l] @ a[l] + b[l][:, None])
+        a.append(sigma[l](z[l]))
+    cost, nabla_a = _cost(loss, a[-1], t)
+
+    delta = [nabla_a * sigma_prime[-1](z[-1])]  # BP1
+    for l in reversed(range(L - 1)):
+        delta.insert(0, (w[l + 1].T @ delta[0]) * sigma_prime[l](z[l]))  # BP2
+    nabla_b = [delta[l].mean(axis=1) for l in range(L)]  # BP3
+    nabla_w = [delta[l] @ a[l].T / m for l in range(L)]  # BP4
+
+    for layer, nabla in zip(net.layers, nabla_b, strict=True):
+        nabla[[unit.b is None for unit in layer.neurons]] = 0.0  # no bias, so no gradient
+    z, a, delta = ([v[:, 0] if single else v for v in vs] for vs in (z, a[1:], delta))
+    return MatrixPass(z, a, delta, list(zip(nabla_w, nabla_b, strict=True)), float(np.mean(cost)))
+
+
+def _sigmoid(z: Array) -> Array:
+    import numpy as np
+
+    return np.exp(-np.logaddexp(0, -z))  # 1 / (1 + e⁻ᶻ), with no overflow
+
+
+def _activation(layer: Any) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
+    """σ and σ′. Writing 1 − σ(z) as σ(−z) keeps the digits of a saturated unit."""
+    import numpy as np
+
+    known: dict[Any, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
+        "sigmoid": (_sigmoid, lambda z: _sigmoid(z) * _sigmoid(-z)),
+        "tanh": (np.tanh, lambda z: 4 * _sigmoid(2 * z) * _sigmoid(-2 * z)),
+        "relu": (lambda z: np.maximum(z, 0), lambda z: 1.0 * (z > 0)),
+        "softplus": (lambda z: np.logaddexp(0, z), _sigmoid),
+        "linear": (np.copy, np.ones_like),
+    }
+    first, *others = {unit.activation for unit in layer.neurons}
+    if others or first not in known:
+        raise ValueError(f"the matrix form needs one activation a layer, out of {', '.join(known)}")
+    return known[first]
+
+
+def _cost(loss: Any, a: Array, t: Array) -> tuple[Array, Array]:
+    """Each sample's cost C, and ∇ₐC."""
+    import numpy as np
+
+    if loss is squared_error:
+        return 0.5 * ((a - t) ** 2).sum(axis=0), a - t
+    if loss is sigmoid_cross_entropy:
+        terms = t * np.logaddexp(0, -a) + (1 - t) * np.logaddexp(0, a)
+        return terms.sum(axis=0), _sigmoid(a) - t
+    if loss is softmax_cross_entropy:
+        log_p = a - np.logaddexp.reduce(a, axis=0)
+        return -(t * log_p).sum(axis=0), t.sum(axis=0) * np.exp(log_p) - t
+    raise ValueError("loss is squared_error, sigmoid_cross_entropy or softmax_cross_entropy")
+
+
+def _columns(net: MLP, X: Any, T: Any) -> tuple[Array, Array, bool]:
+    """The samples as columns, and whether X was one bare sample."""
+    import numpy as np
+
+    x, t = (table(name, [v] if np.isscalar(v) else v) for name, v in (("X", X), ("T", T)))
+    n, k = net.sizes[0], net.sizes[-1]
+    if single := np.ndim(X) < 2 and (n > 1 or len(x) == 1):
+        x, t = x.reshape(1, -1), t.reshape(1, -1)
+    if x.shape[1] != n or t.shape != (len(x), k):
+        raise ValueError(
+            f"the network has {n} input(s) and {k} output(s), but X has {len(x)} sample(s) of "
+            f"{x.shape[1]} and T has {len(t)} of {t.shape[1]}"
+        )
+    return x.T, t.T, single
