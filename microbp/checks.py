@@ -53,8 +53,8 @@ def sample(name: str, xs: Any, role: str | None, size: int | None = None) -> lis
     return [x if isinstance(x, Value) else Value(x, role=role) for x in xs]
 
 
-def table(name: str, rows: Any) -> NDArray[Any]:
-    """Rows of finite numbers as a 2-D float array. A flat sequence is one column."""
+def table(name: str, rows: Any, finite: bool = True) -> NDArray[Any]:
+    """Rows of numbers as a 2-D float array. A flat sequence is one column."""
     import numpy as np
 
     try:
@@ -69,9 +69,9 @@ def table(name: str, rows: Any) -> NDArray[Any]:
         raise ValueError(f"{name} is empty")
     array = np.ascontiguousarray(array, dtype=float).reshape(len(array), -1)
     block = max(1, 65536 // array.shape[1])  # in blocks, so that memory does not grow with rows
-    for start in range(0, len(array), block):
-        if not (finite := np.isfinite(array[start : start + block])).all():
-            i, j = np.argwhere(~finite)[0] + (start, 0)
+    for start in range(0, len(array), block) if finite else ():
+        if not (sound := np.isfinite(array[start : start + block])).all():
+            i, j = np.argwhere(~sound)[0] + (start, 0)
             raise ValueError(f"{name} has {array[i, j]} in row {i}, column {j} (counting from 0): "
                              "fill it in or leave the row out")  # fmt: skip
     return array

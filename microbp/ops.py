@@ -56,7 +56,7 @@ class Op:
 
     def slopes(self, operands: Sequence[Any], y: Any) -> list[Any]:
         """∂y/∂operand for each of a flat sequence of operands, leaving gates aside."""
-        inputs, slopes = self.split(operands), []
+        inputs, slopes = self.split(operands), list[Any]()
         for i, partial in enumerate(self.partials):
             slopes += partial(*inputs, y) if i < self.lists else [partial(*inputs, y)]
         return slopes
@@ -176,7 +176,7 @@ add = Op("add", operator.add, lambda a, b, y: 1.0, lambda a, b, y: 1.0, formula=
 subtract = Op("sub", operator.sub, lambda a, b, y: 1.0, lambda a, b, y: -1.0,
               formula="a - b; 1; -1")
 multiply = Op("mul", operator.mul, lambda a, b, y: b, lambda a, b, y: a, formula="a * b; b; a")
-divide = Op("div", _divide, lambda a, b, y: divide(1.0, b), _quotient_slope,
+divide: Op = Op("div", _divide, lambda a, b, y: divide(1.0, b), _quotient_slope,
             formula="a / b; 1 / b; -a / b**2", domain="a divisor other than 0")
 power = Op("pow", _power, _base_slope, _exponent_slope,
            formula="a**b; b * a**(b - 1); y * log(a)",
@@ -195,14 +195,14 @@ sqrt = Op("sqrt", _ieee(math.sqrt), lambda a, y: divide(0.5, y),
           formula="sqrt(a); 1 / (2 * y)", domain="an input that is not negative")
 sin = Op("sin", _ieee(math.sin), lambda a, y: cos(a),
          formula="sin(a); cos(a)", domain="a finite input")
-cos = Op("cos", _ieee(math.cos), lambda a, y: -sin(a),
+cos: Op = Op("cos", _ieee(math.cos), lambda a, y: -sin(a),
          formula="cos(a); -sin(a)", domain="a finite input")
 
 tanh = Op("tanh", math.tanh, lambda a, y: 4 * _bell(2 * a), formula="tanh(a); 1 - y**2")
 sigmoid = Op("sigmoid", _sigmoid, lambda a, y: _bell(a), formula="sigmoid(a); y * (1 - y)")
 softplus = Op("softplus", lambda a: relu(a) + log1p(exp(where(a < 0, a, -a))),
               lambda a, y: sigmoid(a), formula="softplus(a); sigmoid(a)")
-relu = Op("relu", lambda a: where(a <= 0, 0.0, a), lambda a, y: 1.0,
+relu: Op = Op("relu", lambda a: where(a <= 0, 0.0, a), lambda a, y: 1.0,
           formula="relu(a); a > 0", corner=lambda a: a, gates=[lambda a: a <= 0])
 
 maximum = Op("maximum", lambda a, b: where(a < b, b, where(a >= b, a, a + b)),  # a + b keeps a NaN
@@ -216,7 +216,7 @@ select = Op("where", lambda a, b, c: b if a else c,
             lambda a, b, c, y: 0.0, lambda a, b, c, y: 1.0, lambda a, b, c, y: 1.0,
             formula="where(a, b, c); 0; a != 0; a == 0",
             gates=[_always, lambda a, b, c: a == 0, lambda a, b, c: a != 0])
-detach = Op("detach", lambda a: a, lambda a, y: 0.0, formula="detach(a); 0", gates=[_always])
+detach: Op = Op("detach", lambda a: a, lambda a, y: 0.0, formula="detach(a); 0", gates=[_always])
 
 less = _condition("lt", operator.lt, "a < b")
 at_most = _condition("le", operator.le, "a <= b")
@@ -227,12 +227,12 @@ unequal = _condition("ne", operator.ne, "a != b")
 both = _condition("and", lambda a, b: where(a, b, 0.0), "a and b", corner=None)
 either = _condition("or", lambda a, b: where(a, 1.0, b), "a or b", corner=None)
 
-weighted_sum = Op("dot", lambda a, b, c: sum(map(operator.mul, a, b)) + c,
+weighted_sum: Op = Op("dot", lambda a, b, c: sum(map(operator.mul, a, b)) + c,
                   lambda a, b, c, y: b, lambda a, b, c, y: a, lambda a, b, c, y: 1.0,
                   formula="sum(a * b) + c; b; a; 1", lists=2)
 plain_sum = Op("total", lambda a: sum(a, 0.0), lambda a, y: [1.0] * len(a),
                formula="sum(a); 1", lists=1)
-soft_maximum = Op("logsumexp", _logsumexp, lambda a, y: softmax(a),
+soft_maximum: Op = Op("logsumexp", _logsumexp, lambda a, y: softmax(a),
                   formula="log(sum(exp(a))); exp(a - y)", lists=1)
 # fmt: on
 

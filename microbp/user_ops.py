@@ -13,8 +13,9 @@ USER_OPS: dict[str, Op] = {}  # the latest definition of each name, for pickles 
 class Ieee(Operand, float):
     """A float whose operators are the op table's: 1/0 is inf, and no power is complex."""
 
-    def apply(self, op: Op, operands: Sequence[Any]) -> Ieee:
-        return Ieee(op.value([number(x) for x in operands]))
+    def apply(self, op: Op, operands: Sequence[Any]) -> Any:
+        result = op(*[float(x) if isinstance(x, float) else x for x in operands])
+        return result if isinstance(result, Operand) else Ieee(result)
 
 
 def define_op(name: str, forward: Rule, *partials: Rule) -> Op:

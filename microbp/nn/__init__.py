@@ -1,6 +1,7 @@
 """Networks, and what trains them."""
 
 from microbp.nn.losses import sigmoid_cross_entropy, softmax_cross_entropy, squared_error
+from microbp.nn.matrix import matrix_backprop
 from microbp.nn.network import MLP, Layer, Neuron, Place
 from microbp.nn.optimizers import SGD, Adam
 
@@ -11,6 +12,7 @@ __all__ = [
     "Layer",
     "Neuron",
     "Place",
+    "matrix_backprop",
     "sigmoid_cross_entropy",
     "softmax_cross_entropy",
     "squared_error",

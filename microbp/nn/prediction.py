@@ -1,0 +1,22 @@
+"""`MLP.predict`: a network's outputs for many rows, on the compiled path."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from microbp.checks import table
+from microbp.nn.network import MLP
+from microbp.tape.functions import Evaluator, numbers_of
+from microbp.tape.machine import Array
+from microbp.tape.plan import plan
+from microbp.tape.trace import trace
+
+
+def predict(net: MLP, X: Any) -> Array:
+    rows, width = table("X", X), len(net.layers[0].neurons[0].w)
+    if rows.shape == (width, 1) and np.ndim(X) == 1:
+        rows = rows.reshape(1, width)  # one sample, written flat
+    graph, fixed = trace(net, (rows.shape[1],))
+    return Evaluator(plan(graph, None))(rows, numbers_of(fixed))[0]

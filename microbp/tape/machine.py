@@ -1,0 +1,91 @@
+"""The memory and the threads for one running program."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from microbp.tape.assembly import ALIGN
+from microbp.tape.cache import compiled_drive
+from microbp.tape.plan import Cut, Plan
+from microbp.tape.records import JOB, TILE, word
+from microbp.tape.simd import WIDTH
+from microbp.tape.weights import padded
+
+Array = NDArray[np.float64]
+NOTHING = np.zeros((0, 0))
+EPOCHS = 4096  # the most that one run completes
+THREADED = 1_500_000  # cycles: a shorter run is over before a thread has started
+LONG = 300_000_000  # cycles: a longer run is left to other threads, so that Ctrl-C gets through
+
+
+class Machine:
+    def __init__(self, plan: Plan, cut: Cut, trains: bool) -> None:
+        self.plan, self.cut, self._drive = plan, cut, compiled_drive()
+        one_tile = trains and cut.parts == 1 and cut.share <= cut.lanes
+        self._program = program = plan.program(cut.lanes, trains, one_tile)
+        layout, stride = plan.layout, padded(program.size, 2 * ALIGN)
+
+        sizes = [
+            JOB.itemsize // 8,
+            len(layout.sources),
+            cut.parts * stride,
+            EPOCHS if trains else 1,
+        ]
+        memory = np.zeros(sum(sizes) + (len(sizes) + 1) * ALIGN)
+        base = memory.ctypes.data
+        at, pieces, addresses = -(base // 8) % ALIGN, [], []
+        for size in sizes:
+            pieces.append(memory[at : at + size])
+            addresses.append(base + 8 * at)
+            at += padded(size, ALIGN)
+        _, self.theta, work, self.losses = pieces
+        self._address = addresses[0]
+
+        self.job = job = pieces[0].view(JOB)[0]
+        job["theta"], job["work"], job["losses"] = addresses[1:]
+        job["body"] = body = program.code.ctypes.data
+        job["finish"] = body + 8 * program.finish
+        job["span"], job["stride"] = layout.span, stride
+        job["parts"], job["share"], job["lanes"] = cut
+        job["key"], job["last"], job["target"] = -1, 1, -np.inf
+
+        work = work.reshape(cut.parts, stride)
+        offsets, constants = np.array(list(program.constants)), list(program.constants.values())
+        work[:, offsets[:, None] + np.arange(max(cut.lanes, WIDTH))] = np.array(constants)[:, None]
+        tiles = work.view(np.int64)
+        tiles[:, word(TILE, "job")], tiles[:, word(TILE, "part")] = self._address, range(cut.parts)
+
+    def load(self, numbers: Sequence[float]) -> None:
+        """Fills θ from the trained weights, then the trace's fixed numbers."""
+        np.array([*numbers, 0.0], float).take(self.plan.layout.sources, out=self.theta, mode="clip")
+
+    def run(self, rows: int, *arrays: Array) -> None:
+        """Runs the job, which visits this many rows, on X, T and the two results."""
+        cycles, parts = rows * self.plan.cycles, self.cut.parts
+        if parts > 1:
+            self.job["sync"] = 0
+        if cycles < (THREADED if parts > 1 else LONG):
+            self._drive(self._address, 0, *arrays)
+            return
+        # New threads each time: a pool would not survive a fork.
+        count = min(parts, numba.config.NUMBA_NUM_THREADS)
+        tasks: list[Any] = [(self._address, i * parts // count, *arrays) for i in range(count)]
+        mine = tasks.pop(0) if cycles < LONG else None
+        threads = [threading.Thread(target=self._drive, args=task) for task in tasks]
+        try:
+            for thread in threads:
+                thread.start()
+            if mine:
+                self._drive(*mine)
+            for thread in threads:
+                while thread.is_alive():
+                    thread.join(0.1)
+        except BaseException:
+            self.job["stop"] = 1  # and stays so: an interrupted machine is not used again
+            raise

@@ -1,0 +1,56 @@
+"""Everything derived from one trace, and how a batch of it is best cut into parts and tiles."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from microbp.tape.passes import Passes
+from microbp.tape.records import MAX_LANES, MAX_PARTS
+from microbp.tape.schedule import Program
+from microbp.tape.simd import WIDTH
+from microbp.tape.trace import Trace
+from microbp.tape.weights import Layout, padded
+
+PART = 30_000  # cycles: less work than this is not worth handing to another thread
+TILE_FLOATS = 16_384  # what a tile's rows should fit in, to stay in cache
+MOST_FLOATS = 2**21  # and what they must fit in, unless a tile is down to one vector
+
+
+class Cut(NamedTuple):
+    parts: int
+    share: int  # rows in a part
+    lanes: int  # rows in a tile
+
+
+class Plan:
+    def __init__(self, trace: Trace, respect: str | None, dense: bool) -> None:
+        self.passes = Passes(trace, respect, dense)
+        self.layout = Layout(self.passes)
+        self.program = lru_cache(8)(self._program)
+        self.rows = sum(map(len, self.passes.program.groups))
+        products = sum(len(block.x) * len(block.s) for block in self.passes.blocks.values())
+        self.cycles = 20 + self.rows + products * (3 if respect else 1) // 8  # a sample, roughly
+
+    def _program(self, lanes: int, trains: bool, one_tile: bool) -> Program:
+        return Program(self.passes, self.layout, lanes, trains, one_tile)
+
+    def cut(self, batch: int, trains: bool) -> Cut:
+        """Depends on the work alone and never on the machine, so that results do not either."""
+        parts, least = 1, max(PART, 16 * self.layout.size)  # each part has gradients to add up
+        while parts < MAX_PARTS and batch >= 2 * parts * max(WIDTH, least / self.cycles):
+            parts *= 2
+        share = -(-batch // parts)
+        most = min(max(TILE_FLOATS // self.rows, 64), MAX_LANES, MOST_FLOATS // self.rows)
+        most = max(most // WIDTH, 1) * WIDTH
+        if batch == 1:
+            return Cut(1, 1, 1)
+        if not trains:  # few sizes of tile, and so few programs, whatever the number of rows
+            return Cut(parts, share, next((n for n in (4, 16, 64) if share <= n <= most), most))
+        tiles = -(-share // most)
+        return Cut(parts, share, padded(-(-share // tiles)))
+
+
+@lru_cache(16)
+def plan(trace: Trace, respect: str | None, dense: bool = True) -> Plan:
+    return Plan(trace, respect, dense)

@@ -1,0 +1,215 @@
+"""A small notation for kernels: Python operators on these classes write LLVM instructions.
+
+A kernel is an ordinary Python function that runs once, at compile time. Its `for` loops over
+`loop(...)` and its `with when(...)` blocks end up in the machine code; a plain `for` unrolls.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from microbp.ops import Op, Operand
+
+WIDTH = 4  # floats in a vector; LLVM splits it where registers are narrower
+F64, I64, I32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
+FLOATS, INTS = ir.VectorType(F64, WIDTH), ir.VectorType(I64, WIDTH)
+
+code = SimpleNamespace(builder=None, flags=())  # where instructions go; numba compiles under a lock
+FORMS: dict[Op, Callable[..., Vector]] = {}  # the primitives; other ops follow their own rules
+
+
+def _integer(instruction: str, comparison: str = "") -> Callable[[Int, Any], Int]:
+    def operate(self: Int, other: Any) -> Int:
+        other = other.ir if isinstance(other, Int) else ir.Constant(self.ir.type, other)
+        arguments = (comparison, self.ir, other) if comparison else (self.ir, other)
+        return Int(getattr(code.builder, instruction)(*arguments))
+
+    return operate
+
+
+class Int:
+    """An integer, a truth value, or a vector of either."""
+
+    def __init__(self, value: Any) -> None:
+        self.ir: Any = (
+            value.ir if isinstance(value, Int) else I64(value) if type(value) is int else value
+        )
+
+    __add__ = __radd__ = _integer("add")
+    __mul__ = __rmul__ = _integer("mul")
+    __sub__, __floordiv__ = _integer("sub"), _integer("udiv")
+    __and__, __or__, __xor__ = _integer("and_"), _integer("or_"), _integer("xor")
+    __lshift__, __rshift__ = _integer("shl"), _integer("lshr")
+    __lt__, __ge__ = _integer("icmp_signed", "<"), _integer("icmp_signed", ">=")
+    equals = _integer("icmp_signed", "==")
+
+    def choose(self, a: Any, b: Any) -> Any:
+        """`a` where this holds, else `b`."""
+        kind = next((type(x) for x in (a, b) if type(x) is not int), Int)
+        kind = Vector if kind is float else kind
+        return kind(code.builder.select(self.ir, kind(a).ir, kind(b).ir))
+
+    def at_most(self, limit: Any) -> Int:
+        return (self < limit).choose(self, limit)
+
+    def any(self) -> Int:
+        bits = code.builder.bitcast(self.ir, ir.IntType(WIDTH))
+        return Int(code.builder.icmp_unsigned("!=", bits, bits.type(0)))
+
+    def as_floats(self) -> Vector:
+        return Vector(code.builder.bitcast(self.ir, FLOATS))
+
+
+def _pack(kind: Any, items: Sequence[Any]) -> Any:
+    packed = ir.Constant(kind, ir.Undefined)
+    for lane, item in enumerate(items):
+        packed = code.builder.insert_element(packed, item, I32(lane))
+    return packed
+
+
+def _shuffle(a: Any, b: Any, *lanes: int) -> Any:
+    return code.builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(I32, WIDTH), list(lanes)))
+
+
+def _splat(kind: Any, item: Any) -> Any:
+    packed = _pack(kind, [item])
+    return _shuffle(packed, packed, *[0] * WIDTH)
+
+
+class Vector(Operand):
+    """WIDTH floats. The op table's rules run on these."""
+
+    def __init__(self, value: Any) -> None:
+        if isinstance(value, (int, float)):
+            value = ir.Constant(FLOATS, [F64(float(value))] * WIDTH)
+        self.ir: Any = value.ir if isinstance(value, Vector) else value
+
+    def apply(self, op: Op, operands: Sequence[Any]) -> Vector:
+        return Vector(FORMS.get(op, op.forward)(*map(Vector, operands)))
+
+    def bits(self) -> Int:
+        return Int(code.builder.bitcast(self.ir, INTS))
+
+    def keep(self, count: Int) -> Vector:
+        """The first `count` lanes; zeros in the rest."""
+        lanes = Int(ir.Constant(INTS, list(range(WIDTH))))
+        return (lanes < Int(_splat(INTS, count.ir))).choose(self, 0.0)
+
+    def lane(self, index: int) -> Any:
+        return code.builder.extract_element(self.ir, I32(index))
+
+    def sum(self) -> Vector:
+        """The sum of the lanes, in every lane."""
+        pairs = self + Vector(_shuffle(self.ir, self.ir, 1, 0, 3, 2))
+        return pairs + Vector(_shuffle(pairs.ir, pairs.ir, 2, 3, 0, 1))
+
+
+def call(name: str, *arguments: Any) -> Vector:
+    """One of LLVM's own vector functions."""
+    kind = ir.FunctionType(FLOATS, [FLOATS] * len(arguments))
+    function = cgutils.get_or_insert_function(code.builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    return Vector(code.builder.call(function, [Vector(x).ir for x in arguments]))
+
+
+def fma(a: Any, b: Any, c: Any) -> Vector:
+    """a·b + c, in one instruction where the processor has it."""
+    return call("fmuladd", a, b, c)
+
+
+def transposed(rows: Sequence[Vector]) -> list[Vector]:
+    a, b, c, d = (row.ir for row in rows)
+    pairs = [(_shuffle(a, b, i, i + 4, i + 2, i + 6), _shuffle(c, d, i, i + 4, i + 2, i + 6))
+             for i in (0, 1)]  # fmt: skip
+    return [Vector(_shuffle(*pair, j, j + 1, j + 4, j + 5)) for j in (0, 2) for pair in pairs]
+
+
+class Pointer:
+    """An address, counted in 8-byte words. Indexing it loads or stores a vector."""
+
+    def __init__(self, value: Any) -> None:
+        self.ir: Any = value.ir if isinstance(value, Pointer) else value
+
+    def __add__(self, offset: Any) -> Pointer:
+        return Pointer(code.builder.gep(self.ir, [Int(offset).ir]))
+
+    def _as(self, kind: Any, offset: Any) -> Any:
+        return code.builder.bitcast((self + offset).ir, kind.as_pointer())
+
+    def __getitem__(self, offset: Any) -> Vector:
+        return Vector(code.builder.load(self._as(FLOATS, offset), align=8))
+
+    def __setitem__(self, offset: Any, vector: Any) -> None:
+        code.builder.store(Vector(vector).ir, self._as(FLOATS, offset), align=8)
+
+    def one(self, offset: Any) -> Vector:
+        """One float, in every lane."""
+        return Vector(_splat(FLOATS, code.builder.load((self + offset).ir)))
+
+    def put(self, offset: Any, vector: Vector, lane: int = 0) -> None:
+        code.builder.store(vector.lane(lane), (self + offset).ir)
+
+    def each(self, offsets: Sequence[Any]) -> Vector:
+        """A float from each offset."""
+        return Vector(_pack(FLOATS, [code.builder.load((self + i).ir) for i in offsets]))
+
+    def integer(self, offset: Any) -> Int:
+        return Int(code.builder.load(self._as(I64, offset)))
+
+    def pointer(self, offset: Any) -> Pointer:
+        return Pointer(code.builder.inttoptr(self.integer(offset).ir, F64.as_pointer()))
+
+
+class Variable:
+    """An Int, Vector or Pointer that a loop or a branch changes."""
+
+    def __init__(self, first: Any) -> None:
+        self.kind = type(first)
+        self.slot = cgutils.alloca_once(code.builder, first.ir.type)
+        self.set(first)
+
+    def get(self) -> Any:
+        return self.kind(code.builder.load(self.slot))
+
+    def set(self, value: Any) -> None:
+        code.builder.store(value.ir, self.slot)
+
+
+@contextmanager
+def when(condition: Int, likely: bool | None = None) -> Iterator[None]:
+    with code.builder.if_then(condition.ir, likely):
+        yield
+
+
+def loop(stop: Any, step: Any = 1, start: Any = 0) -> Iterator[Int]:
+    """Like `range`, but it runs at least once: a test before the first round costs time."""
+    builder, index = code.builder, Variable(Int(start))
+    body, after = builder.append_basic_block("loop"), builder.append_basic_block("after")
+    builder.branch(body)
+    builder.position_at_end(body)
+    yield index.get()
+    index.set(index.get() + (step.get() if isinstance(step, Variable) else step))
+    back = builder.cbranch((index.get() < stop).ir, body, after)
+    back.set_metadata("llvm.loop", _as_written(builder.module))
+    builder.position_at_end(after)
+
+
+def _as_written(module: Any) -> Any:
+    """Asks LLVM not to unroll a loop again, which costs short loops and compile time."""
+    hint = module.add_metadata(["llvm.loop.unroll.disable"])
+    node = ir.values.MDValue(module, (), name=str(len(module.metadata)))
+    node.operands = (node, hint)  # LLVM wants a loop's metadata to name itself first
+    return node
+
+
+@contextmanager
+def fused() -> Iterator[None]:
+    """Within this block, a product and a sum may become one instruction."""
+    code.flags = ("contract",)
+    yield
+    code.flags = ()

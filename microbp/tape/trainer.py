@@ -1,0 +1,112 @@
+"""Updates on the compiled path, in short stretches that can be undone.
+
+Kernels never check for NaN. A weight that is not finite stays so, so one check after a stretch is
+enough: if it fails, the stretch is undone and halved until the bad update is found.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from microbp import updates
+from microbp.ops import Rule
+from microbp.tape.driver import shuffled
+from microbp.tape.machine import EPOCHS, NOTHING, Array, Machine
+from microbp.tape.plan import plan
+from microbp.tape.trace import Trace
+
+STRETCH = 100_000_000  # cycles, roughly, between two looks at Ctrl-C and the progress bar
+
+
+class Trainer:
+    def __init__(self, trace: Trace, X: Array, T: Array, batch: int, key: int, target: float):
+        self.trace, self.X, self.T = trace, X, T
+        self.batch, self.key, self.target = batch, key, target
+        self.per_epoch = -(-len(X) // batch)
+        self.bits = max(2, (len(X) - 1).bit_length())
+        self._build(dense=True)
+        # The last sound state: (updates done, this epoch's loss so far, weights and their state).
+        self.saved: tuple[int, float, Array] = (0, 0.0, NOTHING)
+
+    def _build(self, dense: bool) -> None:
+        self.plan = plan(self.trace, "weights", dense)
+        self.machine = Machine(self.plan, self.plan.cut(self.batch, trains=True), trains=True)
+        job = self.machine.job
+        job["batch"], job["key"], job["bits"] = self.batch, self.key, self.bits
+        job["target"] = self.target
+        self._homes = self.plan.layout.home[: self.trace.trained]
+        self._stretch = max(1, STRETCH // (self.batch * self.plan.cycles + self.plan.layout.span))
+
+    def load(self, numbers: list[float], state: Sequence[Sequence[float]]) -> None:
+        """The trained weights followed by the fixed numbers, and the optimizer's state."""
+        self._fixed = numbers[self.trace.trained :]
+        self.machine.load(numbers)
+        self._live = self.machine.theta[: (1 + len(state)) * self.plan.layout.span]
+        for k, column in enumerate(state, 1):
+            self._live[k * self.plan.layout.span + self._homes] = column
+        self.saved = (*self.saved[:2], self._live.copy())
+
+    def configure(self, rule: Rule, settings: tuple[float, ...], earlier_updates: int) -> None:
+        self._configuration = (rule, settings, earlier_updates)
+        job = self.machine.job
+        job["rule"], job["updates"] = list(updates.RULES).index(rule), earlier_updates
+        job["settings"][: len(settings)] = settings
+
+    def weights_and_state(self) -> list[list[float]]:
+        return self.saved[2].reshape(-1, self.plan.layout.span)[:, self._homes].tolist()
+
+    def advance(self, most: int) -> list[float] | None:
+        """Makes up to `most` updates, and returns the loss of each epoch that they complete.
+        Returns None if the very next update is not finite."""
+        done = self.saved[0]
+        count = min(most, self._stretch, (EPOCHS - 1) * self.per_epoch)
+        while (losses := self._attempt(done, count, self.X, self.T)) is None:
+            if count > 1:
+                self._stretch = count = count // 2
+            elif self.plan.passes.gated:  # perhaps only a NaN behind a closed gate
+                weights, *state = self.weights_and_state()
+                self._build(dense=False)
+                self.load(weights + self._fixed, state)
+                self.configure(*self._configuration)
+            else:
+                return None
+        job = self.machine.job
+        self.saved = (int(job["last"]), float(job["loss"]), self._live.copy())
+        return losses
+
+    def _attempt(self, first: int, count: int, X: Array, T: Array) -> list[float] | None:
+        job = self.machine.job
+        job["first"], job["last"], job["loss"] = first, first + count, self.saved[1]
+        self.machine.run(count * self.batch, X, T, NOTHING, NOTHING)
+        per_epoch = -(-len(X) // self.batch)
+        losses = self.machine.losses[: job["last"] // per_epoch - first // per_epoch].tolist()
+        if np.isfinite(self._live).all() and all(map(math.isfinite, [job["loss"], *losses[-1:]])):
+            return losses
+        self._live[:] = self.saved[2]
+        return None
+
+    def failing_row(self) -> int:
+        """A row of the next batch on which the update is not finite."""
+        n, (epoch, index) = len(self.X), divmod(self.saved[0], self.per_epoch)
+        rows: Sequence[int] = range(index * self.batch, min((index + 1) * self.batch, n))
+        if self.key >= 0:
+            rows = [shuffled(i, n, self.bits, self.key, epoch) for i in rows]
+        self.machine.job["key"] = -1
+        while len(rows) > 1:
+            half = list(rows[: len(rows) // 2])
+            sound = self._attempt(0, 1, self.X[half], self.T[half]) is not None
+            self._live[:] = self.saved[2]
+            rows = rows[len(half) :] if sound else half
+        return rows[0]
+
+    def mean_loss(self) -> float:
+        """Over all rows, with the weights as they are now."""
+        forward = plan(self.trace, None)
+        machine = Machine(forward, forward.cut(len(self.X), trains=True), trains=True)
+        machine.load(self.weights_and_state()[0] + self._fixed)
+        machine.job["batch"] = len(self.X)
+        machine.run(len(self.X), self.X, self.T, NOTHING, NOTHING)
+        return float(machine.losses[0])
