@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import random
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -15,6 +16,8 @@ from microbp.value import Value
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from microbp.data.schema import Schema
 
 ACTIVATIONS: dict[str, Rule] = {
     "sigmoid": Value.sigmoid,
@@ -139,6 +142,8 @@ class MLP(Module):
     `output` is the last layer's activation: None for the hidden one, "linear" for none.
     """
 
+    schema: Schema | None = None  # the columns, scaling and classes, if trained from a table
+
     def __init__(
         self,
         sizes: Sequence[int],
@@ -180,6 +185,12 @@ class MLP(Module):
 
         return predict(self, X)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file, which `microbp.load` reads back exactly."""
+        from microbp.nn.model_file import save
+
+        save(self, path)
+
     def get_weights(self) -> list[tuple[NDArray[Any], NDArray[Any]]]:
         """(W, b) for each layer, with W shaped (outputs, inputs). Missing biases read as 0."""
         return self._arrays("data")
@@ -206,7 +217,8 @@ class MLP(Module):
         """
         import numpy as np
 
-        pairs, changes = list(pairs), []
+        pairs = list(pairs)
+        changes: list[tuple[Value, float]] = []
         if len(pairs) != len(self.layers) or any(len(pair) != 2 for pair in pairs):
             raise ValueError(f"expected a (W, b) pair for each of {len(self.layers)} layer(s)")
         for index, (layer, (W, b)) in enumerate(zip(self.layers, pairs, strict=True)):

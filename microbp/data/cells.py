@@ -1,0 +1,111 @@
+"""What a table's cells mean: a gap, a number as people write it, or a label."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A column is kept as one string, which takes a sixth of the memory of a list of cells. Files are
+# read with universal newlines, so no cell holds this character.
+BREAK = "\r"
+
+GAPS = frozenset(["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
+_NUMBER_GAPS = {gap.lower() for gap in GAPS} | {"-", "--", "–", "—", ".", "none"}
+_OTHER = {".": ",", ",": "."}
+
+
+def _number(mark: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{_OTHER[mark]} '’]\d{{3}})+"
+    return re.compile(rf"[+-]?(?:(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?")
+
+
+def _proof(mark: str) -> re.Pattern[str]:
+    """A cell that only this decimal mark explains: 1,5 or 0,125 or 1.000.000, but not 1,234."""
+    other = _OTHER[mark]
+    return re.compile(
+        rf"(?:^|{BREAK}) *[+−-]?(?![1-9]\d{{0,2}}[{mark}]\d{{3}} *(?:{BREAK}|$))"
+        rf"(?:[\d{other} '’\xa0\u202f]{{0,40}}[{mark}]\d+(?:[eE][+-]?\d+)?"
+        rf"|\d{{1,3}}(?:[{other}]\d{{3}}){{2,}}) *(?={BREAK}|$)"
+    )
+
+
+_NUMBER = {mark: _number(mark) for mark in _OTHER}
+_PROOF = {mark: _proof(mark) for mark in _OTHER}
+_WITH_UNIT = re.compile(r"([$€£¥]?) ?[+-]?\d[\d.,]* ?([^\d\s.,]{0,8})")
+
+
+def tidy(cell: str) -> str:
+    """A cell without what nobody can see: padding, and how its accents are stored."""
+    return unicodedata.normalize("NFC", cell.strip("\0\ufeff\u200b").strip())
+
+
+def spelling_key(label: str) -> str:
+    """What "Yes", "yes." and "ＹＥＳ" share, or "1" and "1.0". Case matters in A, a and Aa."""
+    key = re.sub(r"(?<=\d)[.,]0$|(?<=\w)\.$", "", " ".join(_plain(label).split()))
+    return key.casefold() if len(key) > 2 or key.lower() == "no" else key
+
+
+def name_key(name: str) -> str:
+    """What "Sepal.Length", "sepal_length" and "Sepal Length" share."""
+    return re.sub(r"[\s_]|\.(?!\d)", "", _plain(name).casefold())
+
+
+def _plain(cell: str) -> str:
+    return unicodedata.normalize("NFKC", tidy(cell)).replace("−", "-")
+
+
+def number(cell: str, mark: str) -> float:
+    """The cell's number given the decimal mark; NaN for a gap, and an infinity for other text."""
+    cell = _plain(cell)
+    if _NUMBER[mark].fullmatch(cell):
+        return float(re.sub(rf"[{_OTHER[mark]} '’]", "", cell).replace(",", "."))
+    return math.nan if cell.lower() in _NUMBER_GAPS else math.inf
+
+
+def is_number(cell: str) -> bool:
+    return math.isfinite(number(cell, ".")) or math.isfinite(number(cell, ","))
+
+
+def is_text(cell: str) -> bool:
+    return math.isinf(number(cell, ".")) and math.isinf(number(cell, ","))
+
+
+def unit(cell: str) -> str | None:
+    """The "g" of "242 g", or the "$" of "$5"."""
+    match = _WITH_UNIT.fullmatch(cell)
+    return (match[1] + match[2] or None) if match else None
+
+
+def proven_marks(column: str) -> list[str]:
+    """The decimal marks that the column's cells prove, the commoner first."""
+    if "." not in column and "," not in column:
+        return []
+    present = [mark for mark in _OTHER if mark in column]
+    marks = [mark for mark in present if _PROOF[mark].search(column)]
+    if len(marks) == 2:
+        marks.sort(key=lambda mark: -len(_PROOF[mark].findall(column)))
+    return marks or [_OTHER[mark] for mark in present if _PROOF[_OTHER[mark]].search(column)]
+
+
+def numbers(column: str, mark: str) -> NDArray[np.float64]:
+    """`number` for each cell of a column. Plain cells go straight through `float`."""
+    cells = column.split(BREAK)
+    plain = cells
+    if mark == "," or "_" in column:  # float() must not take 1.234 for 1,234, nor 1_0 for 10
+        spoilt = column.replace("_", "x")
+        plain = (spoilt.replace(".", "x").replace(",", ".") if mark == "," else spoilt).split(BREAK)
+    values: list[float] = []
+    unusual: dict[str, float] = {}
+    rest = map(float, plain)
+    while len(values) < len(cells):
+        try:
+            values.extend(rest)
+        except ValueError:
+            if (cell := cells[len(values)]) not in unusual:
+                unusual[cell] = number(cell, mark)
+            values.append(unusual[cell])
+    return np.array(values)

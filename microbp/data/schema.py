@@ -1,0 +1,96 @@
+"""How a table's columns become a network's inputs and targets, and its outputs become answers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microbp.nn.losses import sigmoid_cross_entropy, softmax_cross_entropy, squared_error
+
+Array = NDArray[Any]
+LOSSES = {
+    "squared_error": squared_error,
+    "softmax_cross_entropy": softmax_cross_entropy,
+    "sigmoid_cross_entropy": sigmoid_cross_entropy,
+}
+MAX_CELLS = 200_000_000  # rows × inputs, once text is one-hot
+
+
+@dataclass(frozen=True)
+class Column:
+    """Numbers x become (x − centre) / scale, and text becomes one-hot over `categories`.
+
+    A long-tailed column goes through asinh((x − a) / b) first, with (a, b) as its `squash`.
+    A column's values are floats: the numbers, or indices into `categories`; NaN is a gap.
+    """
+
+    name: str
+    categories: tuple[str, ...] = ()
+    centre: float = 0.0
+    scale: float = 1.0
+    squash: tuple[float, float] | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.categories) or 1
+
+    def encode(self, values: Array) -> Array:
+        """(N, width) numbers. A gap becomes 0: the training mean, or no category."""
+        if self.categories:
+            return values[:, None] == np.arange(self.width)
+        with np.errstate(over="ignore"):
+            if self.squash:
+                values = np.arcsinh((values - self.squash[0]) / self.squash[1])
+            return np.where(np.isnan(values), 0.0, (values - self.centre) / self.scale)[:, None]
+
+
+def encode(columns: Sequence[Column], values: Sequence[Array]) -> Array:
+    """The columns side by side, as the network sees them."""
+    rows, width = len(values[0]), sum(column.width for column in columns)
+    if rows * width > MAX_CELLS:
+        raise ValueError(f"{rows:,} rows of {width:,} inputs are over the limit of {MAX_CELLS:,} "
+                         "numbers: use fewer rows or columns")  # fmt: skip
+    blocks = [column.encode(v).T for column, v in zip(columns, values, strict=True)]
+    return np.ascontiguousarray(np.concatenate(blocks).T, float)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a network trained on a table must remember about it. It is `net.schema`."""
+
+    features: tuple[Column, ...]
+    targets: tuple[Column, ...]
+    loss: str  # a key of LOSSES
+    columns: tuple[str, ...]  # all the training file's columns, in order
+    has_header: bool = True
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.targets[0].categories
+
+    @property
+    def task(self) -> str:
+        return "classification" if self.classes else "regression"
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """The network's numbers of inputs and outputs."""
+        return sum(c.width for c in self.features), sum(c.width for c in self.targets)
+
+    def decode(self, Z: Array) -> Array:
+        """The network's outputs as each class's share, or in the targets' own units."""
+        if self.loss == "softmax_cross_entropy":
+            Z = np.exp(Z - Z.max(axis=1, keepdims=True))
+            Z /= Z.sum(axis=1, keepdims=True)
+        elif self.loss == "sigmoid_cross_entropy":
+            Z = np.exp(-np.logaddexp(0, -Z))
+        return self.in_own_units(Z)
+
+    def in_own_units(self, T: Array) -> Array:
+        if self.classes:
+            return T
+        return T * [c.scale for c in self.targets] + [c.centre for c in self.targets]
