@@ -205,14 +205,14 @@ softplus = Op("softplus", lambda a: relu(a) + log1p(exp(where(a < 0, a, -a))),
 relu: Op = Op("relu", lambda a: where(a <= 0, 0.0, a), lambda a, y: 1.0,
           formula="relu(a); a > 0", corner=lambda a: a, gates=[lambda a: a <= 0])
 
-maximum = Op("maximum", lambda a, b: where(a < b, b, where(a >= b, a, a + b)),  # a + b keeps a NaN
+maximum: Op = Op("maximum", lambda a, b: where(a < b, b, where(a >= b, a, a + b)),  # a + b keeps a NaN
              *[lambda a, b, y: where((a <= b) & (a >= b), 0.5, 1.0)] * 2,
              formula="maximum(a, b); a > b; b > a", corner=operator.sub,
              gates=[operator.lt, operator.gt])
 minimum = Op("minimum", lambda a, b: -maximum(-a, -b), *maximum.partials,
              formula="minimum(a, b); a < b; b < a", corner=operator.sub,
              gates=[operator.gt, operator.lt])
-select = Op("where", lambda a, b, c: b if a else c,
+select: Op = Op("where", lambda a, b, c: b if a else c,
             lambda a, b, c, y: 0.0, lambda a, b, c, y: 1.0, lambda a, b, c, y: 1.0,
             formula="where(a, b, c); 0; a != 0; a == 0",
             gates=[_always, lambda a, b, c: a == 0, lambda a, b, c: a != 0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterable
 from math import isfinite
 
@@ -28,7 +29,7 @@ class Optimizer:
         self.params = list(dict.fromkeys(listed))  # a shared weight moves once
         self.lr, self.weight_decay = lr, weight_decay
         self.updates = 0
-        self.state: list[list[float]] = []  # for each number that the rule keeps, one per weight
+        self.state: list[array[float]] = []  # for each number that the rule keeps, one per weight
         self.prepare()
 
     def rule(self) -> tuple[Rule, tuple[float, ...]]:
@@ -40,7 +41,7 @@ class Optimizer:
         rule, settings = self.rule()
         kept = updates.RULES[rule][1]
         if len(self.state) != kept:
-            self.state = [[0.0] * len(self.params) for _ in range(kept)]
+            self.state = [array("d", [0]) * len(self.params) for _ in range(kept)]
         lr = real("the step size lr", self.lr, positive=True)
         return rule, (lr, real("weight_decay", self.weight_decay), *settings)
 
@@ -59,7 +60,7 @@ class Optimizer:
             )
         for w, data in zip(self.params, weights, strict=True):
             w.data = data
-        self.state = [list(column) for column in state]
+        self.state = [array("d", column) for column in state]
         self.updates += 1
 
     def zero_grad(self) -> None:

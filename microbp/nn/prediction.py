@@ -8,6 +8,7 @@ import numpy as np
 
 from microbp.checks import table
 from microbp.nn.network import MLP
+from microbp.nn.recall import recall
 from microbp.tape.functions import Evaluator, numbers_of
 from microbp.tape.machine import Array
 from microbp.tape.plan import plan
@@ -18,5 +19,10 @@ def predict(net: MLP, X: Any) -> Array:
     rows, width = table("X", X), len(net.layers[0].neurons[0].w)
     if rows.shape == (width, 1) and np.ndim(X) == 1:
         rows = rows.reshape(1, width)  # one sample, written flat
-    graph, fixed = trace(net, (rows.shape[1],))
-    return Evaluator(plan(graph, None))(rows, numbers_of(fixed))[0]
+
+    def build() -> tuple[Evaluator, list[Any]]:
+        graph, fixed = trace(net, (rows.shape[1],))
+        return Evaluator(plan(graph, None)), fixed
+
+    evaluate, fixed = recall(net, "predict", rows.shape[1], build)
+    return evaluate(rows, numbers_of(fixed))[0]

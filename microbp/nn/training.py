@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import math
 import random
+from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from microbp.backward import blame
 from microbp.checks import real, sample, table, whole
-from microbp.nn.losses import squared_error
+from microbp.nn.losses import sigmoid_cross_entropy, softmax_cross_entropy, squared_error
 from microbp.nn.optimizers import Optimizer
 from microbp.nn.progress import ProgressBar
+from microbp.nn.recall import recall
 from microbp.ops import number
 from microbp.tape.functions import numbers_of, one_output
 from microbp.tape.trace import trace
 from microbp.tape.trainer import Trainer
 from microbp.value import Value
+
+LOSSES = (squared_error, sigmoid_cross_entropy, softmax_cross_entropy)  # they read nothing else
 
 
 @dataclass
@@ -89,7 +94,10 @@ def fit(
     def row_loss(x: list[Value], t: list[Value]) -> list[Any]:
         return [one_output(loss(sample("the model's outputs", model(x), None), t), "loss")]
 
-    graph, fixed = trace(row_loss, (X.shape[1], T.shape[1]), optimizer.params)
+    widths = (X.shape[1], T.shape[1])
+    build = partial(trace, row_loss, widths, optimizer.params)
+    given = (loss, widths, list(optimizer.params))
+    graph, fixed = recall(model, "fit", given, build) if loss in LOSSES else build()
     if not graph.uses_weights():
         raise ValueError("the loss uses none of the optimizer's weights: is it another model's?")
     trainer = Trainer(graph, X, T, batch, key, target)
@@ -107,9 +115,10 @@ def fit(
         trainer.configure(rule, settings, earlier)
 
     def take_back() -> None:
-        weights, *optimizer.state = trainer.weights_and_state()
-        for w, data in zip(optimizer.params, weights, strict=True):
+        weights, *state = trainer.weights_and_state()
+        for w, data in zip(optimizer.params, weights.tolist(), strict=True):
             w.data = data
+        optimizer.state = [array("d", column.tobytes()) for column in state]
         history.updates = trainer.saved[0]
         optimizer.updates = earlier + history.updates
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class Evaluator:
             machine.job["batch"] = n
             if len(self._idle) >= 4:
                 self._idle.clear()
-        if loaded is not numbers:
+        if loaded is not numbers and not (loaded and all(map(is_, loaded, numbers))):
             machine.load(numbers)
         values = np.empty((n, len(passes.outputs)))
         gradients = np.empty(X.shape) if passes.respect else NOTHING
@@ -72,9 +73,11 @@ class Compiled:
 
     def _points(self, x: Any) -> tuple[Array, bool]:
         """The points as rows, and whether there was just one."""
-        X = x if type(x) is np.ndarray and x.dtype is _FLOAT else table("x", x, finite=False)
-        one = X.ndim < 2 or (X is not x and np.ndim(x) < 2)
-        X = np.ascontiguousarray(X.reshape(1, -1) if one else X)
+        X = np.ascontiguousarray(x)  # which makes a single number a list of one
+        if X.dtype != _FLOAT:
+            X = table("x", X, finite=False).reshape(X.shape)
+        if one := X.ndim == 1:
+            X = X[None]
         if X.ndim != 2 or X.shape[1] != self.n or not len(X):
             raise ValueError(
                 f"x must be one point of {self.n} number(s) or an array of shape (N, {self.n}), "

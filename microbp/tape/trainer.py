@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Trainer:
         self._homes = self.plan.layout.home[: self.trace.trained]
         self._stretch = max(1, STRETCH // (self.batch * self.plan.cycles + self.plan.layout.span))
 
-    def load(self, numbers: list[float], state: Sequence[Sequence[float]]) -> None:
+    def load(self, numbers: list[float], state: Sequence[Any]) -> None:
         """The trained weights followed by the fixed numbers, and the optimizer's state."""
         self._fixed = numbers[self.trace.trained :]
         self.machine.load(numbers)
@@ -55,8 +56,8 @@ class Trainer:
         job["rule"], job["updates"] = list(updates.RULES).index(rule), earlier_updates
         job["settings"][: len(settings)] = settings
 
-    def weights_and_state(self) -> list[list[float]]:
-        return self.saved[2].reshape(-1, self.plan.layout.span)[:, self._homes].tolist()
+    def weights_and_state(self) -> Array:
+        return self.saved[2].reshape(-1, self.plan.layout.span).take(self._homes, axis=1)
 
     def advance(self, most: int) -> list[float] | None:
         """Makes up to `most` updates, and returns the loss of each epoch that they complete.
@@ -69,7 +70,7 @@ class Trainer:
             elif self.plan.passes.gated:  # perhaps only a NaN behind a closed gate
                 weights, *state = self.weights_and_state()
                 self._build(dense=False)
-                self.load(weights + self._fixed, state)
+                self.load(weights.tolist() + self._fixed, state)
                 self.configure(*self._configuration)
             else:
                 return None
@@ -106,7 +107,7 @@ class Trainer:
         """Over all rows, with the weights as they are now."""
         forward = plan(self.trace, None)
         machine = Machine(forward, forward.cut(len(self.X), trains=True), trains=True)
-        machine.load(self.weights_and_state()[0] + self._fixed)
+        machine.load(self.weights_and_state()[0].tolist() + self._fixed)
         machine.job["batch"] = len(self.X)
         machine.run(len(self.X), self.X, self.T, NOTHING, NOTHING)
         return float(machine.losses[0])
