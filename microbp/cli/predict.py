@@ -1,0 +1,70 @@
+"""`microbp predict`: a saved model's answers for a table's rows, as CSV."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import sys
+from typing import Annotated
+
+import typer
+
+from microbp.cli import table_options as options
+from microbp.files import write_atomically
+from microbp.text import printable
+
+
+def predict(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A file from `train -o`.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A table with the model's columns.")],
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="CSV", help="Write here, not to stdout.")
+    ] = None,
+    encoding: options.Encoding = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    header: options.Header = None,
+) -> None:
+    """Apply a saved model to a table, and write one row of CSV for each of its rows."""
+    import numpy as np
+
+    from microbp.data.samples import inputs, locate, read_for
+    from microbp.nn.model_file import load
+
+    options.check_outputs([output], [model, file])
+    net = load(model)
+    table, schema = read_for(net, file, options.reading(encoding, delimiter, decimal, header))
+    X = inputs(net, table, schema, locate(table, schema, schema.features))
+    with np.errstate(all="ignore"):
+        answers = schema.decode(net.predict(X))
+    if not (finite := np.isfinite(answers).all(axis=1)).all():
+        line = table.lines[finite.argmin()]
+        raise ValueError(f"{file}, line {line}: the model's output for this row is not finite")
+
+    shown = printable if output is None and sys.stdout.isatty() else str
+    names = [column.name for column in schema.targets]
+    rows = answers.tolist()
+    if schema.classes:
+        kind = "score" if schema.loss == "squared_error" else "p"
+        names += [f"{kind}({name})" for name in schema.classes]
+        classes = [shown(_inert(name)) for name in schema.classes]
+        for row, k in zip(rows, answers.argmax(axis=1).tolist(), strict=True):
+            row.insert(0, classes[k])
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(shown(_inert(name)) for name in names)
+    writer.writerows(rows)
+
+    for note in table.notes:
+        print(f"note: {printable(note)}", file=sys.stderr)
+    if output is None:
+        sys.stdout.write(text.getvalue())
+    else:
+        write_atomically(output, text.getvalue())
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet would run a cell such as =A1 as a formula; an apostrophe keeps it text."""
+    harmless = re.fullmatch(r"[+-]+|[+-]?[\d.,]+([eE][+-]?\d+)?", cell)
+    return "'" + cell if cell.lstrip().startswith(tuple("=+-@")) and not harmless else cell
