@@ -103,7 +103,8 @@ def _backward(say: Describer, broken: list[Value]) -> Iterator[str]:
             feeds.add(node)
 
     totals, told_infinity = {record.output: 1.0}, False
-    for node, flow in ((node, flow) for node in record.operations for flow in record.flows(node)):
+    flows = ((node, flow) for node in record.operations for flow in record.flows(node))
+    for node, flow in flows:
         if not flow.passes or flow.input not in feeds:
             continue
         before = totals.get(flow.input, 0.0)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from microbp.backward import CLOSED, gradients, topological
-from microbp.explain.check_slopes import Line, Outcome, Slope
+from microbp.explain.check_slopes import ROUNDING, Line, Outcome, Slope
 from microbp.ops import OPS, Op
 from microbp.text import printable
 from microbp.value import Value
@@ -103,9 +103,18 @@ def check_node(node: Value, moving: set[Value]) -> list[Finding]:
             slope = line.measure(claims[i])
             if slope.outcome in (Outcome.DIFFERS, Outcome.UNCLEAR) and _derivable(node, i):
                 continue
+            if slope.outcome is Outcome.DIFFERS and _excused(op, point, claims[i] - slope.value):
+                slope = slope._replace(outcome=Outcome.UNCLEAR)
             if slope.outcome is not Outcome.AGREES:
                 found.append(Finding(op, tuple(point), i, float(claims[i]), slope))
     return found
+
+
+def _excused(op: Op, point: Sequence[float], gap: float) -> bool:
+    """Whether the floats themselves explain a gap between a rule and a measured slope."""
+    if gap != gap:  # so far out, every float is whole, and (−2)ᵇ only seems to have a slope
+        return not all(abs(a) < 2**52 for a in point)
+    return bool(op.lists) and abs(gap) < ROUNDING * sum(abs(a) for a in point if math.isfinite(a))
 
 
 def _value(op: Op, point: Sequence[float]) -> float:
@@ -167,8 +176,10 @@ def _slips(finding: Finding) -> Iterator[str]:
         slope = _line(op, point, j, y, size_of(op, point, y)).measure(math.nan)
         return slope.value if slope.outcome is Outcome.DIFFERS else math.nan
 
-    nearby = [tuple(a * (1 + d) + d * (j + 1) / len(start) for j, a in enumerate(start))
-              for d in (0.07, 0.19)]  # fmt: skip
+    def shifted(d: float) -> tuple[float, ...]:
+        return tuple(a * (1 + d / (j + 1)) + d * (j == i) for j, a in enumerate(start))
+
+    nearby = [shifted(0.07), shifted(0.19)]
     known = [(start, finding.claim, finding.slope.value)]
     known += [(p, rule(p), t) for p in nearby if math.isfinite(_value(op, p) + (t := truth(p)))]
     loose = 1e-5 + 10 * finding.slope.error / (abs(finding.slope.value) or math.inf)

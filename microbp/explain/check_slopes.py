@@ -7,6 +7,7 @@ round-off. So we walk down a ladder of steps, and trust only what several rungs 
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -57,11 +58,11 @@ class Line:
             return None
         up, down = self.f(step), self.f(-step)
         rise, fall = (up - self.middle) / step, (self.middle - down) / step
-        size = 0.0 if self.exact else max(self.size, abs(up), abs(down))
+        size = 0.0 if self.exact else min(max(self.size, abs(up), abs(down)), sys.float_info.max)
         noise = (ROUNDING * size + 1e-323) / step
-        if not math.isfinite(rise + fall + noise):
+        if not (math.isfinite(rise) and math.isfinite(fall)):
             return None
-        return Rung(step, (rise + fall) / 2, (rise - fall) / 2, noise)
+        return Rung(step, rise / 2 + fall / 2, rise / 2 - fall / 2, noise)
 
     def negligible(self) -> float:
         return NEGLIGIBLE * min(1.0, self.size or 1.0) / max(1.0, abs(self.origin))

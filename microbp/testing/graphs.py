@@ -7,6 +7,7 @@ import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 from microbp.backward import CLOSED
@@ -127,14 +128,15 @@ def smooth(node: Value) -> bool:
         return op is None
     if op.corner and abs(op.corner(*point)) < 1e-3:
         return False
+    if not (op.domain or op.gates):
+        return True
+    # Near the point, a domain must not end, and what closed gates shut out must change nothing.
+    nearby = [[a] for a in point]
     for i, x, local in node.edges():
-        if not (op.domain or op.gates) or (op.gates and _steady(x)):
-            continue
-        moves = [-1e-3, 1e-3] + [-x.data] * (abs(x.data) < 1e-3)
-        nearby = [op.value([*point[:i], point[i] + h, *point[i + 1 :]]) for h in moves]
-        if not all(y == node.data if local is CLOSED else math.isfinite(y) for y in nearby):
-            return False
-    return True
+        if op.domain or (local is CLOSED and not _steady(x)):
+            nearby[i] += [x.data - 1e-3, x.data + 1e-3] + [0.0] * (abs(x.data) < 1e-3)
+    values = map(op.value, product(*nearby))
+    return all(math.isfinite(y) if op.domain else y == node.data for y in values)
 
 
 def _steady(node: Value) -> bool:

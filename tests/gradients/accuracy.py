@@ -7,9 +7,9 @@ from functools import cache
 from itertools import product
 
 import numpy as np
+from gradients.reference import value_and_partials
 
 import microbp
-from gradients.reference import value_and_partials
 from microbp import Value
 from microbp.testing.graphs import arity
 
@@ -41,7 +41,7 @@ def anywhere(rng):
 
 
 def related(rng, a):
-    """A float that makes a hard pair with a: close to it, or a power that nearly leaves the range."""
+    """A hard partner for a: close to it, or an exponent that nearly takes it out of range."""
     log = math.log(abs(a)) if a else 0.0
     exponent = rng.choice((rng.uniform(-760, 730), rng.uniform(700, 715), -rng.uniform(700, 760)))
     exponent = exponent / log if log else 0.0
