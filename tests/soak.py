@@ -12,10 +12,10 @@ from collections import Counter
 
 import numpy as np
 import torch
+from gradients import accuracy, agreement
 from torch.nn import functional
 
 import microbp
-from gradients import accuracy, agreement
 from microbp import MLP, Value, diagnose, gradcheck, hessian
 from microbp.nn.network import ACTIVATIONS
 from microbp.ops import OPS

@@ -15,7 +15,7 @@ from microbp.text import printable
 from microbp.value import Value
 
 FEW = 3  # up to this many inputs are measured one by one
-PATIENCE = 16  # how many unclear inputs of one node are worth measuring
+PATIENCE = 16  # after this many findings, a node has told us enough
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,10 @@ def check_node(node: Value, moving: set[Value]) -> list[Finding]:
     while groups and len(found) < PATIENCE:
         group = groups.pop()
         if len(group) > FEW:  # a wide node is measured along one direction, and halved if it fails
-            if not _holds_together(op, point, y, size, {i: claims[i] for i in group}):
+            slope = _measure_together(op, point, y, size, {i: claims[i] for i in group})
+            if slope.outcome is Outcome.UNCLEAR:
+                found.append(Finding(op, tuple(point), group[0], float(claims[group[0]]), slope))
+            elif slope.outcome is not Outcome.AGREES:
                 groups += group[len(group) // 2 :], group[: len(group) // 2]
             continue
         for i in group:
@@ -130,16 +133,16 @@ def _line(op: Op, point: Sequence[float], i: int, y: float, size: float) -> Line
     )
 
 
-def _holds_together(
+def _measure_together(
     op: Op, point: list[float], y: float, size: float, claims: dict[int, float]
-) -> bool:
+) -> Slope:
     rng, direction = random.Random(len(claims)), [0.0] * len(point)
     for i, claim in claims.items():  # uphill on each, so that the shares add up and none cancels
         direction[i] = math.copysign(0.5 + rng.random() / 2, claim)
     line = Line(
         lambda h: _value(op, [a + h * v for a, v in zip(point, direction, strict=True)]), y, size
     )
-    return line.glance(sum(claim * direction[i] for i, claim in claims.items()), 1e-5) is not None
+    return line.measure(sum(claim * direction[i] for i, claim in claims.items()))
 
 
 def _derivable(node: Value, i: int) -> bool:

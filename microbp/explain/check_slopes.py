@@ -52,7 +52,7 @@ class Line:
     origin: float = 1.0  # h is added to this number
     exact: bool = False  # whether f is free of round-off
 
-    def rung(self, step: float) -> Rung | None:
+    def _rung(self, step: float) -> Rung | None:
         step = (abs(self.origin) + step) - abs(self.origin)  # so that origin ± step is exact
         if not 0 < step < math.inf:
             return None
@@ -64,17 +64,17 @@ class Line:
             return None
         return Rung(step, rise / 2 + fall / 2, rise / 2 - fall / 2, noise)
 
-    def negligible(self) -> float:
+    def _negligible(self) -> float:
         return NEGLIGIBLE * min(1.0, self.size or 1.0) / max(1.0, abs(self.origin))
 
-    def glance(self, claim: float, step: float) -> Slope | None:
+    def _glance(self, claim: float, step: float) -> Slope | None:
         """One central difference, which settles the usual case: a right claim at an easy point."""
-        if (rung := self.rung(step)) is None or not math.isfinite(claim):
+        if (rung := self._rung(step)) is None or not math.isfinite(claim):
             return None
         error = abs(rung.slope - claim) + rung.noise
         if error <= TOLERANCE * abs(claim) and abs(rung.bend) <= 1e-4 * abs(claim):
             return Slope(Outcome.AGREES, rung.slope, error)
-        if claim == rung.slope == rung.bend == 0 and error <= self.negligible():
+        if claim == rung.slope == rung.bend == 0 and error <= self._negligible():
             return Slope(Outcome.AGREES, 0.0, error)
         return None
 
@@ -84,11 +84,11 @@ class Line:
         steps = [1e-5 * scale, 1e-7 * scale, 1e-5 * max(scale, 1.0)]
         steps += [1e-5 * self.size / abs(claim)] if claim else []  # long enough for 1e12 + x
         for step in dict.fromkeys(steps):
-            if found := self.glance(claim, step):
+            if found := self._glance(claim, step):
                 return found
 
         rungs: list[Rung] = []
-        for rung in filter(None, map(self.rung, _ladder(scale))):
+        for rung in filter(None, map(self._rung, _ladder(scale))):
             if rungs and rung.step > rungs[-1].step / 2:
                 continue
             rungs.append(rung)
@@ -122,7 +122,7 @@ class Line:
 
         errors = [(spread + rung.noise, value, rung) for value, spread, rung in estimates]
         for error, value, rung in sorted(errors):
-            unseen = abs(value - claim) + error <= self.negligible()
+            unseen = abs(value - claim) + error <= self._negligible()
             if unseen and abs(rung.bend) <= 1e-3 * min(1.0, self.size or 1.0):
                 return Slope(Outcome.AGREES, value, error)
         error, value, _ = min(errors, default=(math.inf, math.nan, None))

@@ -10,6 +10,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from microbp import ops
@@ -17,7 +18,7 @@ from microbp.backward import CLOSED
 from microbp.explain.check_finite import Describer, non_finite, stopped_nan
 from microbp.explain.formulas import figure
 from microbp.explain.names import notation_named
-from microbp.explain.neurons import Unit, is_loss
+from microbp.explain.neurons import Unit, customary_role, is_loss
 from microbp.explain.record import Record
 from microbp.text import printable
 from microbp.value import Value
@@ -84,10 +85,7 @@ class _Doctor:
         errors = [self.size(unit.y) for unit in self.record.neurons if unit.is_output]
         self.fitted = abs(self.record.output.data) < 1e-3 and 0 <= max(errors, default=-1) < 0.05
         self.onward, self.weakest = self._strongest_paths()
-        # A model's weights need gradients. In a plain function, every variable does.
-        model = self.layers or any(leaf.role for leaf in self.record.leaves)
-        leaves = self.record.weights if model else self.record.leaves
-        self.watched = dict.fromkeys(w for w in leaves if w in self.weakest)
+        self.watched = dict.fromkeys(w for w in _learners(self.record) if w in self.weakest)
 
     def size(self, node: Value) -> float:
         return abs(self.grads.get(node, 0.0))
@@ -181,7 +179,7 @@ class _Doctor:
             if w not in grouped and self._weak(w):
                 causes[self.weakest[w], not self.fitted].append(w)
 
-        alarms, faded = [], False
+        alarms, faded = list[str](), False
         for (link, serious), leaves in causes.items():
             kind = self._kind(link)
             normal = {"level": True, "choice": not everything, "cancel": self.batch}.get(kind)
@@ -273,6 +271,16 @@ class _Doctor:
         else:
             sentence += " No edge on its path enlarges it: a great many paths add up."
         self.alarms.append(sentence)
+
+
+def _learners(record: Record) -> list[Value]:
+    """The leaves that need a gradient: a model's weights, or all that are not known to be data."""
+    if any(leaf.role == "weight" for leaf in record.leaves):
+        return record.weights
+    data = {x for unit in record.neurons for x in unit.inputs}
+    guess = customary_role if record.neurons else attrgetter("role")
+    rest = [x for x in record.leaves if x not in data and guess(x) not in ("input", "target")]
+    return rest or record.leaves
 
 
 def _ln(x: float) -> float:

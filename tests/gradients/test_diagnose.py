@@ -43,6 +43,7 @@ def repeat(f, n):
         (lambda x: x.sigmoid().named("y") * 2, 40, ["saturated", "x → y", "4.248e-18"]),
         (lambda x: x.tanh() + Value(1), 10, ["tanh(10) is saturated"]),
         (lambda x: x * Value(0, label="k"), 2, ["factor of zero", "the value of k"]),
+        (lambda x: (x * 2).tanh() + Value(3, label="c") * 0, 0.1, ["∂J/∂c is 0"]),
         (lambda x: x * 1e-12, 2, ["only 1e-12", "factor of 1e-12"]),
         (lambda x: microbp.maximum(x, 5), 2, ["maximum(2, 5) passes nothing back"]),
         (lambda x: (h := x.sin().named("h")) * 3 - h * 3, 2, ["paths that meet at h cancel"]),
