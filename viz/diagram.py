@@ -1,0 +1,135 @@
+"""`draw`: a picture of a graph or a network, as SVG, PNG, PDF or DOT."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+
+from microbp import MLP, Value
+from microbp.checks import whole
+from microbp.explain.names import notation_named
+from microbp.explain.record import Record
+from microbp.files import write_atomically
+from viz import dot
+from viz.figure import Figure
+from viz.folding import FOLDS, MOST, too_large
+from viz.folding import fold as folded
+from viz.graph_view import GraphView
+from viz.layout import arrange
+from viz.network_view import NetworkView
+from viz.shapes import compose
+from viz.style import THEMES
+from viz.svg import to_svg
+from viz.wiring import Wiring, exceeds
+from viz.wording import number, short
+
+FORMATS = (".svg", ".png", ".pdf", ".dot", ".gv")
+DIRECTIONS = ("LR", "TB", "RL", "BT")
+
+
+def one_of(name: str, choice: object, choices: Collection[str]) -> str:
+    for known in choices:
+        if isinstance(choice, str) and choice.lower() == known.lower():
+            return known
+    raise ValueError(f"{name} is one of {', '.join(choices)}; not {choice!r}")
+
+
+class Diagram:
+    """A finished picture. It shows in a notebook, and later changes to the graph leave it be."""
+
+    def __init__(self, figure: Figure, theme: str) -> None:
+        self.figure, self._colours = figure, THEMES[theme]
+        self.scene = compose(figure)
+
+    @cached_property
+    def svg(self) -> str:
+        return to_svg(self.scene, self._colours)
+
+    @cached_property
+    def source(self) -> str:
+        """The picture in Graphviz's DOT language."""
+        return dot.source(self.figure, self._colours)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the format that the file's suffix names."""
+        suffix = one_of("a diagram's format", Path(path).suffix, FORMATS)
+        if suffix in (".png", ".pdf"):
+            write_atomically(path, dot.paint(self.scene, self._colours, suffix[1:]))
+        else:
+            write_atomically(path, self.svg if suffix == ".svg" else self.source)
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    def __repr__(self) -> str:
+        return f"<{self.figure.title}: save it with .save('graph.svg')>"
+
+
+def draw(
+    subject: Value | Record | MLP,
+    loss: Value | Record | None = None,
+    *,
+    direction: str = "LR",
+    highlight: Value | str | None = None,
+    step: int | None = None,
+    notation: str = "lecture",
+    fold: str = "auto",
+    theme: str = "light",
+    digits: int = 4,
+) -> Diagram:
+    """Draw the graph behind a node; or a network's neurons and weights, with the δs of `loss`.
+
+    The gradients come from a backward pass of the picture's own, which changes no `.grad`.
+    `highlight` is a leaf, or its name, whose paths stand out. `step=k` shows the pass after k
+    steps. `fold` is "auto", "none", "neuron", "layer" or "sample".
+    """
+    direction, fold = one_of("direction", direction, DIRECTIONS), one_of("fold", fold, FOLDS)
+    theme, digits = one_of("theme", theme, THEMES), min(whole("digits", digits), 17)
+    notation = notation_named(notation).name
+    if isinstance(subject, MLP):
+        if step is not None or fold != "auto":
+            raise ValueError(
+                "step and fold apply to a graph: write draw(loss, ...) without the net"
+            )
+        view = NetworkView(subject, None if loss is None else Record.of(loss), notation, digits)
+        leaf = view.names.find(highlight) if isinstance(highlight, str) else highlight
+        return Diagram(view.figure(direction, leaf), theme)
+    if loss is not None:
+        raise TypeError(f"loss goes with an MLP, not a {type(subject).__name__}: write draw(loss)")
+    if fold == "none" and exceeds(subject, MOST.cards, MOST.links):
+        raise too_large(fold)
+    record = Record.of(subject)
+    return Diagram(_graph(record, direction, highlight, step, notation, fold, digits), theme)
+
+
+def _graph(
+    record: Record,
+    direction: str,
+    highlight: Value | str | None,
+    step: int | None,
+    notation: str,
+    fold: str,
+    digits: int,
+) -> Figure:
+    if step is not None and whole("step", step, 0) > len(record.operations):
+        raise ValueError(f"step is {step}, but this pass has {len(record.operations):,} step(s)")
+    wiring, names = Wiring(record), record.names(notation)
+    leaf = names.find(highlight) if isinstance(highlight, str) else highlight
+    if leaf is not None and not (isinstance(leaf, Value) and leaf in wiring.index):
+        raise ValueError(f"highlight is a node of this graph, or its name; not {short(repr(leaf))}")
+    at = None if leaf is None else wiring.index[leaf]
+    focus = wiring.index[record.operations[step - 1]] if step else None
+    view = GraphView(
+        folded(wiring, fold, at if leaf is not None and not leaf.op else None, focus), digits
+    )
+    figure = view.figure(notation, direction)
+    if leaf is not None and at is not None:
+        view.highlight(figure, at)
+        figure.notes.insert(0, f"The paths from {short(names[leaf])}, whose products sum to its "
+                               f"gradient: {number(record.grads.get(leaf), digits)}.")  # fmt: skip
+    if step is not None:
+        view.rewind(figure, step)
+    arrange(figure)
+    return figure
