@@ -36,11 +36,12 @@ def before(source: str, data: Dataset, net: MLP, recipe: Recipe) -> Lines:
     features = [
         f"{c.name} ({c.width} categories)" if c.categories else c.name for c in schema.features
     ]
+    decay = f"weight decay {recipe.weight_decay:.2g}" + " × the error" * recipe.decay_follows_error
     method = [
         {"adam": "Adam", "sgd": "gradient descent"}[recipe.optimizer],
         f"η = {recipe.lr:g}" + " falling to 0" * recipe.anneal,
         *[f"α = {recipe.momentum:g}"] * bool(recipe.momentum),
-        *[f"weight decay {recipe.weight_decay:.2g}"] * bool(recipe.weight_decay),
+        *[decay] * bool(recipe.weight_decay),
         {len(data.X): "batch mode", 1: "pattern mode"}.get(
             recipe.batch_size, f"batches of {recipe.batch_size}"
         ),

@@ -93,19 +93,17 @@ def proven_marks(column: str) -> list[str]:
 
 def numbers(column: str, mark: str) -> NDArray[np.float64]:
     """`number` for each cell of a column. Plain cells go straight through `float`."""
-    cells = column.split(BREAK)
-    plain = cells
-    if mark == "," or "_" in column:  # float() must not take 1.234 for 1,234, nor 1_0 for 10
-        spoilt = column.replace("_", "x")
-        plain = (spoilt.replace(".", "x").replace(",", ".") if mark == "," else spoilt).split(BREAK)
+    if mark == ",":
+        column = column.translate(str.maketrans(",.", ".,"))
+    cells = column.replace("_", "x").split(BREAK)  # float() would take 1_0 for 10
     values: list[float] = []
     unusual: dict[str, float] = {}
-    rest = map(float, plain)
+    rest = map(float, cells)
     while len(values) < len(cells):
         try:
             values.extend(rest)
         except ValueError:
             if (cell := cells[len(values)]) not in unusual:
-                unusual[cell] = number(cell, mark)
+                unusual[cell] = number(cell, ".")
             values.append(unusual[cell])
     return np.array(values)

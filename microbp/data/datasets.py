@@ -75,12 +75,13 @@ def from_table(
     for rows, what in [
         (no_target, "left out, with no target"),
         (no_feature, "left out, with no feature"),
-        (usable & (missing > 0), "kept, with each gap filled by the training mean or no category"),
+        (usable & (missing > 0), "with gaps kept (a gap is the training mean, or no category)"),
     ]:
         if rows.any():
             table.notes.append(f"{rows.sum():,} row(s) {what}: {on_lines(table.lines[rows])}")
     if usable.sum() < 2:
-        raise ValueError(f"{table.path} has {usable.sum()} usable row(s); training needs 2 or more")
+        raise ValueError(f"{table.path} has {usable.sum()} row(s) with both a target and a "
+                         "feature; training needs 2 or more")  # fmt: skip
     for j, column in targets.items():
         _require_variety(table, j, Contents(column.values[usable], column.categories))
 

@@ -103,7 +103,7 @@ def find_layout(rows: list[Row], header: bool | None, known: Known) -> Layout:
 
     keys = {name_key(name) for name in known.names if not is_number(name)}
     named = [i for i in range(first + 1) if keys & set(map(name_key, rows[i][1]))]
-    above = [i for i in fitting if i < first and _could_name(rows[i][1], numeric, width)]
+    above = [i for i in fitting if i < first and _could_name(rows[i][1], numeric, body)]
     if above:
         # The fullest row. Of equals the lowest, unless that could be data with one bad cell.
         low = 1 if len(numeric) > 1 else -1
@@ -118,6 +118,13 @@ def find_layout(rows: list[Row], header: bool | None, known: Known) -> Layout:
     units = top + 1 < first and _is_units(rows[top + 1][1], numeric)
     names = rows[top][1][:width]
     return Layout(width, [names[0].removeprefix("# "), *names[1:]], top + 1 + units, rows[top][0])
+
+
+def is_comment(cells: list[str], width: int) -> bool:
+    """A line such as "# note". A row that starts with #N/A or #1 is none."""
+    if cells[0].partition(" ")[0] == "#":
+        return len(cells) != width or not any(map(is_number, cells))
+    return cells[0].startswith("#") and len(cells) == 1 < width
 
 
 def _reach(cells: list[str]) -> int:
@@ -138,17 +145,21 @@ def _mostly_numbers(cells: list[str]) -> bool:
     return found > 0 and found >= sum(map(is_text, cells))
 
 
-def _could_name(cells: list[str], numeric: list[int], width: int) -> bool:
-    filled = len(_filled(cells))
+def _could_name(cells: list[str], numeric: list[int], body: list[list[str]]) -> bool:
+    """Mostly filled, with a word over some numbers, and none of the labels that the data has."""
+    filled, width = len(_filled(cells)), max(map(_reach, body))
     full = 2 * filled > width or (filled == 1 and width == 2 and not cells[0].strip())
-    return full and any(is_text(cells[j]) for j in numeric)
+    labels = [(j, cell) for j, cell in enumerate(cells[: min(width, PROBED)]) if is_text(cell)]
+    recurs = sum(row[j] == cell for j, cell in labels for row in body) > 1
+    return full and not recurs and any(is_text(cells[j]) for j in numeric)
 
 
 def _is_units(cells: list[str], numeric: list[int]) -> bool:
-    if len(numeric) < 2 or len(cells) <= numeric[-1]:
+    """Words or dashes over the numbers, and no label over the labels."""
+    over_labels = [cell for j, cell in enumerate(cells[:PROBED]) if j not in numeric]
+    if len(numeric) < 2 or not all(cell.strip()[:1] in "-([" for cell in over_labels):
         return False
-    under = [cells[j] for j in numeric]
-    return any(map(is_text, under)) and not any(map(is_number, under))
+    return all(cell.strip() in "-" or is_text(cell) for cell in cells)
 
 
 def _first_of_data(rows: list[Row], first: int, width: int) -> int:
@@ -156,7 +167,7 @@ def _first_of_data(rows: list[Row], first: int, width: int) -> int:
     while first:
         cells = _filled(rows[first - 1][1])
         gappy = len(rows[first - 1][1]) == width and len(cells) > 1
-        if cells and (cells[0].startswith("#") or not (gappy or _mostly_numbers(cells))):
+        if is_comment(rows[first - 1][1], width) or not (gappy or _mostly_numbers(cells)):
             break
         first -= 1
     return first

@@ -14,6 +14,10 @@ from microbp.data.datasets import Dataset
 from microbp.data.schema import LOSSES, Array, Schema
 from microbp.nn import MLP, SGD, Adam
 
+UPDATES = 6000  # about this many, whatever the table's size
+# Weight decay is this over the number of rows, since more rows need less restraint.
+PRIOR = {"classification": 0.5, "regression": 20.0}
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -27,7 +31,8 @@ class Recipe:
     epochs: int
     tolerance: float  # τ; 0 never stops training
     weight_decay: float
-    anneal: bool  # whether the step size falls to 0 along half a cosine
+    anneal: bool = False  # whether the step size falls to 0 along half a cosine
+    decay_follows_error: bool = False  # whether weight_decay is multiplied by the scaled error
 
 
 def recipe_for(data: Dataset, **given: Any) -> Recipe:
@@ -43,14 +48,15 @@ def recipe_for(data: Dataset, **given: Any) -> Recipe:
     if problem := data.problem:
         lr, momentum = (problems.LR, problems.MOMENTUM) if optimizer == "sgd" else (0.01, 0.0)
         recipe = Recipe(tuple(problem.sizes[1:-1]), "sigmoid", "squared_error", optimizer, lr,
-                        momentum, 1, 10_000, problem.tolerance, 0.0, anneal=False)  # fmt: skip
+                        momentum, 1, 10_000, problem.tolerance, 0.0)  # fmt: skip
     else:
         batch_size = given.get("batch_size", min(rows, 32 if rows < 20_000 else 128))
-        epochs = max(20, min(2000, math.ceil(UPDATES / math.ceil(rows / batch_size))))
-        lr, momentum = (0.01, 0.9) if optimizer == "sgd" else (LR, 0.0)
-        decay = min(0.01, (PRIOR_CLASSES if data.schema.classes else PRIOR) / rows)
-        recipe = Recipe(HIDDEN, "relu", data.schema.loss, optimizer, lr, momentum, batch_size,
-                        epochs, 0.0, decay, anneal="lr" not in given)  # fmt: skip
+        epochs = max(30, min(600, math.ceil(UPDATES / math.ceil(rows / batch_size))))
+        lr, momentum = 0.01, 0.9 if optimizer == "sgd" else 0.0
+        decay = PRIOR[data.schema.task] / max(rows, 250)  # more would flatten a curve
+        follows = not data.schema.classes and "weight_decay" not in given
+        recipe = Recipe((32, 32), "relu", data.schema.loss, optimizer, lr, momentum, batch_size,
+                        epochs, 0.0, decay, "lr" not in given, follows)  # fmt: skip
     recipe = replace(recipe, **given)
 
     whole("--epochs", recipe.epochs)
@@ -64,9 +70,6 @@ def recipe_for(data: Dataset, **given: Any) -> Recipe:
     if recipe.loss not in fitting:
         raise ValueError(f"--loss {recipe.loss} is for classes; here use {' or '.join(fitting)}")
     return recipe
-
-
-UPDATES, LR, PRIOR, PRIOR_CLASSES, HIDDEN = 4000, 0.01, 3.0, 0.5, (64,)
 
 
 def network_for(data: Dataset, recipe: Recipe, seed: int) -> MLP:
@@ -98,7 +101,7 @@ def mean_squared_error(net: MLP, schema: Schema, X: Array, T: Array) -> float:
 
 def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | None = None) -> Run:
     """Train `net`. Ctrl-C ends the run with the weights that it had reached."""
-    from microbp.nn.training import fit
+    from microbp.nn.training import DivergenceError, fit
 
     schema = replace(data.schema, loss=recipe.loss)
     weights = net.parameters()
@@ -111,12 +114,16 @@ def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | Non
     scales = {column.scale for column in schema.targets}
     factor = 2 * scales.pop() ** 2 if recipe.loss == "squared_error" and len(scales) == 1 else None
     measured = bool(recipe.tolerance) and factor is None
+    watched = measured or recipe.anneal or recipe.decay_follows_error
     result = Run()
 
     def after_epoch(history: Any) -> bool:
         if recipe.anneal:
             turn = min(history.epochs, recipe.epochs - 1) / recipe.epochs
             optimizer.lr = recipe.lr * math.cos(math.pi / 2 * turn) ** 2
+        if recipe.decay_follows_error:  # noisy targets need restraint, and exact ones do not
+            unexplained = min(1.0, 2 * history.loss[-1] / data.T.shape[1])
+            optimizer.weight_decay = recipe.weight_decay * unexplained
         if measured:
             result.errors.append(mean_squared_error(net, schema, data.X, data.T))
             result.converged = result.errors[-1] < recipe.tolerance
@@ -127,8 +134,11 @@ def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | Non
             net, data.X, data.T, optimizer, loss=LOSSES[recipe.loss], epochs=recipe.epochs,
             batch_size=recipe.batch_size, seed=seed, progress=progress,
             target_loss=recipe.tolerance / factor if recipe.tolerance and factor else None,
-            on_epoch=after_epoch if recipe.anneal or measured else None,
+            on_epoch=after_epoch if watched else None,
         )  # fmt: skip
+    except DivergenceError as error:
+        raise ArithmeticError(f"training diverged in epoch {error.epoch}, and nothing was saved: "
+                              f"try an --lr below {recipe.lr:g}") from error  # fmt: skip
     except KeyboardInterrupt as interrupt:
         if not optimizer.updates or not hasattr(interrupt, "history"):
             raise

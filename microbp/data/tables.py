@@ -18,7 +18,15 @@ from numpy.typing import NDArray
 
 from microbp.data import cells
 from microbp.data.cells import BREAK
-from microbp.data.layout import DELIMITERS, Dialect, Known, Row, find_dialect, find_layout
+from microbp.data.layout import (
+    DELIMITERS,
+    Dialect,
+    Known,
+    Row,
+    find_dialect,
+    find_layout,
+    is_comment,
+)
 
 MAX_BYTES = 1_000_000_000
 MAX_COLUMNS = 20_000
@@ -241,7 +249,7 @@ def _read(path: str, file: TextIO, reading: Reading, known: Known) -> Table:
         table.notes.append(f"{on_lines(skipped)} skipped: a title, units or a comment")
     if blank := [line for line in blank if places[0] < line < places[-1]]:
         table.notes.append(f"{on_lines(blank)} skipped: blank")
-    _drop_totals(table)
+    _drop_totals(table, known.labels)
     return table
 
 
@@ -252,11 +260,10 @@ def _columns(rows: Iterator[Row], width: int, comments: list[int]) -> tuple[list
     while block := list(islice(rows, max(16, 8192 // width))):
         kept = []
         for line, row in block:
-            if row[0].startswith("#") and (len(row) != width or row[0].startswith("# ")):
-                if len(row) != width or not any(map(cells.is_number, row)):
-                    comments.append(line)
-                    continue
-            elif len(row) < width or (len(row) > width and "".join(row[width:]).strip()):
+            if row[0].startswith("#") and is_comment(row, width):
+                comments.append(line)
+                continue
+            if len(row) < width or (len(row) > width and "".join(row[width:]).strip()):
                 found = f"line {line} has {len(row)} cell(s) where the table has {width}"
                 where = (f"column {len(row) + 1} is missing after {quoted(row[-1])}"
                          if len(row) < width
@@ -283,11 +290,13 @@ def _name_columns(table: Table, header: list[str]) -> None:
         table.names.append(name)
 
 
-def _drop_totals(table: Table) -> None:
-    last = [column[column.rfind(BREAK) + 1 :] for column in table.columns]
-    j = next(j for j, cell in enumerate(last) if cell.strip())
-    total = len(table) > 2 and cells.name_key(last[j]).rstrip(":") in TOTALS
-    if total and table.columns[j].split(BREAK).count(last[j]) == 1:
-        table.notes.append(f"line {table.lines[-1]} skipped: a row of totals")
-        table.columns = [column.rpartition(BREAK)[0] for column in table.columns]
-        table.lines = table.lines[:-1]
+def _drop_totals(table: Table, labels: Collection[str]) -> None:
+    """Leave out a last row that says "Total" where no other row does."""
+    for column in table.columns if len(table) > 2 else []:
+        last = column[column.rfind(BREAK) + 1 :]
+        says_total = cells.name_key(last).rstrip(":") in TOTALS and last not in labels
+        if says_total and column.split(BREAK).count(last) == 1:
+            table.notes.append(f"line {table.lines[-1]} skipped: a row of totals")
+            table.columns = [column.rpartition(BREAK)[0] for column in table.columns]
+            table.lines = table.lines[:-1]
+            return

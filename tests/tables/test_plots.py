@@ -1,0 +1,65 @@
+"""The plots show the numbers that they are given."""
+
+import numpy as np
+import pytest
+
+import viz
+from microbp import MLP, squared_error
+
+X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+
+
+def legend(plot):
+    return [text.get_text() for text in plot.axes[0].get_legend().get_texts()]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("png", b"\x89PNG"), ("SVG", b"<?xml"), ("pdf", b"%PDF")]
+)
+def test_error_curve(tmp_path, suffix, start):
+    plot = viz.error_curve({"_a $x^$": [0.5, 0.1, 0]}, 0.05, title="$\\oops$\0")
+    curve, tau = plot.axes[0].lines
+    assert (
+        curve.get_xydata().tolist() == [[1, 0.5], [2, 0.1], [3, 0]] and tau.get_ydata()[0] == 0.05
+    )
+    assert legend(plot) == [r"_a \$x^\$", "τ = 0.05"]
+    plot.save(path := tmp_path / f"curve.{suffix}")
+    assert path.read_bytes().startswith(start)
+
+
+def test_regions_lie_where_the_classes_do():
+    plot = viz.decision_regions(lambda rows: rows[:, 0] > 0.5, X, [0, 0, 1, 1], classes="LR")
+    image = plot.axes[0].images[0].get_array()
+    assert not image[:, :190].any() and image[:, 210:].all() and legend(plot) == ["L", "R"]
+    assert plot.axes[0].collections[1].get_offsets().tolist() == X[2:]
+
+
+def test_surfaces_share_one_scale():
+    plot = viz.surfaces(X, [0, 1, 1, 0], {"early": [-1, 0, 0, 0]})
+    assert [(a.get_title(), a.get_zlim()) for a in plot.axes] == [
+        ("early", (-1, 1)),
+        ("true", (-1, 1)),
+    ]
+
+
+def test_gradient_sizes():
+    net = MLP([2, 3, 1], seed=0)
+    with pytest.raises(ValueError, match="backward"):
+        viz.gradient_sizes(net)
+    squared_error(net([1, 2]), [0]).backward()
+    expected = [np.sqrt(np.mean(W**2)) for W, _ in net.get_grads()]
+    np.testing.assert_allclose(viz.gradient_sizes(net).axes[0].lines[0].get_ydata(), expected)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: viz.error_curve([]), "list of numbers"),
+        (lambda: viz.decision_regions(MLP([3, 1]), [[1, 2, 3]], [1]), "two inputs"),
+        (lambda: viz.decision_regions(MLP([2, 2]), X, [0, 1, 2, 0]), "one-hot"),
+        (lambda: viz.surfaces(X, [1, 2], {}), "4 rows"),
+    ],
+)
+def test_mistakes(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
