@@ -149,7 +149,7 @@ def _exponent_slope(a: Any, b: Any, y: Any) -> Any:
     return where((a == 0) & (b >= 0), 0.0, slope)  # 0ᵇ is constant
 
 
-def _shifted(xs: Sequence[Any]) -> tuple[Any, list[Any]]:
+def shifted_exp(xs: Sequence[Any]) -> tuple[Any, list[Any]]:
     """The largest x, and exp(x − largest) for each x. The shift cancels, so it is detached."""
     top = detach(reduce(maximum, xs))
     top = where(abs(top) < math.inf, top, 0.0)
@@ -157,7 +157,7 @@ def _shifted(xs: Sequence[Any]) -> tuple[Any, list[Any]]:
 
 
 def _logsumexp(xs: Sequence[Any]) -> Any:
-    top, es = _shifted(xs)
+    top, es = shifted_exp(xs)
     return top + log(total(es))
 
 
@@ -205,7 +205,7 @@ softplus = Op("softplus", lambda a: relu(a) + log1p(exp(where(a < 0, a, -a))),
 relu: Op = Op("relu", lambda a: where(a <= 0, 0.0, a), lambda a, y: 1.0,
           formula="relu(a); a > 0", corner=lambda a: a, gates=[lambda a: a <= 0])
 
-maximum: Op = Op("maximum", lambda a, b: where(a < b, b, where(a >= b, a, a + b)),  # a + b keeps a NaN
+maximum = Op("maximum", lambda a, b: where(a < b, b, where(a >= b, a, math.nan)),
              *[lambda a, b, y: where((a <= b) & (a >= b), 0.5, 1.0)] * 2,
              formula="maximum(a, b); a > b; b > a", corner=operator.sub,
              gates=[operator.lt, operator.gt])
@@ -215,7 +215,7 @@ minimum = Op("minimum", lambda a, b: -maximum(-a, -b), *maximum.partials,
 select: Op = Op("where", lambda a, b, c: b if a else c,
             lambda a, b, c, y: 0.0, lambda a, b, c, y: 1.0, lambda a, b, c, y: 1.0,
             formula="where(a, b, c); 0; a != 0; a == 0",
-            gates=[_always, lambda a, b, c: a == 0, lambda a, b, c: a != 0])
+            gates=(_always, lambda a, b, c: a == 0, lambda a, b, c: a != 0))
 detach: Op = Op("detach", lambda a: a, lambda a, y: 0.0, formula="detach(a); 0", gates=[_always])
 
 less = _condition("lt", operator.lt, "a < b")
@@ -264,7 +264,7 @@ def logsumexp(xs: Iterable[Any]) -> Any:
 
 def softmax(xs: Iterable[Any]) -> list[Any]:
     """exp(x) / Σ exp(x) for each x."""
-    _, es = _shifted(_some(xs))
+    _, es = shifted_exp(_some(xs))
     whole = total(es)
     return [divide(e, whole) for e in es]
 

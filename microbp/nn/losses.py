@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import sub
 from typing import Any
 
 from microbp.checks import sample
-from microbp.ops import Op, Rule, dot, logsumexp, sigmoid, softmax, softplus, square, total
+from microbp.ops import Op, Rule, dot, log, shifted_exp, sigmoid, softmax, softplus, total
 from microbp.value import Value, record
 
 
@@ -15,8 +16,8 @@ def _each(rule: Rule) -> Rule:
     return lambda a, b, y: list(map(rule, a, b))
 
 
-def _squares(z: Sequence[Any], t: Sequence[Any]) -> Any:
-    return total(square(t_p - z_p) for z_p, t_p in zip(z, t, strict=True))
+def _squares(z: Sequence[Any], t: Sequence[Any], factor: float = 1.0) -> Any:
+    return total(factor * e * e for e in map(sub, t, z))
 
 
 def _logistic(s: Any, t: Any) -> Any:
@@ -28,14 +29,15 @@ def _softmax_slopes(s: Sequence[Any], t: Sequence[Any], y: Any) -> list[Any]:
     return [mass * p_k - t_k for p_k, t_k in zip(softmax(s), t, strict=True)]
 
 
-def _surprises(s: Sequence[Any]) -> list[Any]:
-    """−ln softmax(s)."""
-    whole = logsumexp(s)
-    return [whole - s_k for s_k in s]
+def _half_surprises(s: Sequence[Any]) -> list[Any]:
+    """−½·ln softmax(s). Halved, and from the largest score, so that no score is too large."""
+    top, es = shifted_exp(s)
+    rest = 0.5 * log(total(es))
+    return [rest + (0.5 * top - 0.5 * s_k) for s_k in s]
 
 
 # fmt: off
-HALF_SQUARED = Op("squared_error", lambda z, t: 0.5 * _squares(z, t),
+HALF_SQUARED = Op("squared_error", lambda z, t: _squares(z, t, 0.5),
                   _each(lambda z, t: z - t), _each(lambda z, t: t - z),
                   formula="1 / 2 * sum((b - a)**2); -(b - a); b - a", lists=2)
 SQUARED = Op("squared_distance", _squares,
@@ -46,8 +48,8 @@ SIGMOID_ENTROPY = Op("sigmoid_cross_entropy", lambda s, t: total(map(_logistic, 
                      _each(lambda s, t: -s),
                      formula="-sum(b * log(sigmoid(a)) + (1 - b) * log(1 - sigmoid(a))); "
                              "sigmoid(a) - b; -a", lists=2)
-SOFTMAX_ENTROPY = Op("softmax_cross_entropy", lambda s, t: dot(t, _surprises(s)),
-                     _softmax_slopes, lambda s, t, y: _surprises(s),
+SOFTMAX_ENTROPY = Op("softmax_cross_entropy", lambda s, t: 2 * dot(t, _half_surprises(s)),
+                     _softmax_slopes, lambda s, t, y: [2 * h for h in _half_surprises(s)],
                      formula="-sum(b * log(softmax(a))); sum(b) * softmax(a) - b; -log(softmax(a))",
                      lists=2)
 # fmt: on
