@@ -7,5 +7,6 @@ weights   lay the weights out as matrices
 schedule  turn each group into an instruction (dense.py: each dense block), and assign memory
 kernels   what the instructions do, in the notation of simd.py and with vector_math.py
 driver    the loop over epochs, batches and threads, in numba
+specialise  machine code for a small program that runs for long
 machine   memory and threads for one running program
 """

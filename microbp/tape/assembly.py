@@ -43,6 +43,10 @@ class Assembly:
             self._words += table
         self._ends.append(len(self._words))
 
+    @property
+    def instructions(self) -> int:
+        return len(self._ends)
+
     def stop(self) -> int:
         """Ends a program. Returns where the next one starts."""
         self._words.append(STOP)

@@ -40,7 +40,7 @@ def product(
     rows: Int, columns: Int, depth: Int, mode: Int,
 ) -> None:  # fmt: skip
     """C[i, j] = Σₖ A[i, k]·B[k, j], in blocks of 4 × 3 vectors that stay in registers."""
-    rows, depth = (n.equals(SAMPLES).choose(m.tile("count"), n) for n in (rows, depth))
+    rows, depth = (n.equals(SAMPLES).choose(m.count, n) for n in (rows, depth))
     A, B, C, adds = m.at(a), m.at(b), m.work + c, _adds(m, mode)
     for j, vectors in _pieces(columns, 3, WIDTH):
         for i, height in _pieces(rows, 4):

@@ -24,6 +24,7 @@ class Instruction(NamedTuple):
 
 INSTRUCTIONS: dict[Hashable, Instruction] = {}
 STOP = 0
+PROGRAM = ir.FunctionType(ir.VoidType(), [F64.as_pointer()] * 2)
 
 
 def register(name: Hashable, emit: Callable[..., None], fields: int, table: bool = False) -> None:
@@ -40,8 +41,9 @@ def kernel(emit: K) -> K:
 class Frame:
     """What a kernel sees: its workspace, which starts with the tile, and the job."""
 
-    def __init__(self, work: Pointer) -> None:
-        self.work = work
+    def __init__(self, work: Pointer, theta: Pointer | None = None, **known: int) -> None:
+        self.work, self.known = work, known  # the job's fields that are fixed at compile time
+        self.theta = theta or self.job("theta").pointer(0)
 
     def tile(self, name: str, index: Any = 0) -> Int:
         return self.work.integer(index + word(TILE, name))
@@ -50,22 +52,29 @@ class Frame:
         """The address of one of the job's fields."""
         return self.work.pointer(word(TILE, "job")) + word(JOB, name)
 
-    @property
-    def lanes(self) -> Int:
-        return self.job("lanes").integer(0)
+    def number(self, name: str) -> Int:
+        return Int(self.known[name]) if name in self.known else self.job(name).integer(0)
 
     @property
-    def theta(self) -> Pointer:
-        return self.job("theta").pointer(0)
+    def count(self) -> Int:
+        return Int(1) if self.known.get("lanes") == 1 else self.tile("count")
 
     def at(self, offset: Int) -> Pointer:
         """An offset in the workspace; or, as ~offset, among the weights."""
         return (offset < 0).choose(self.theta + (offset ^ -1), self.work + offset)
 
 
+@kernel
+def native(m: Frame, address: Int) -> None:
+    """Calls a program that has been given machine code of its own."""
+    code.builder.call(
+        code.builder.inttoptr(address.ir, PROGRAM.as_pointer()), [m.work.ir, m.theta.ir]
+    )
+
+
 def emit_interpreter(module: Any) -> Any:
     """Writes every kernel into an LLVM module. Returns the function (program, workspace)."""
-    kind = ir.FunctionType(ir.VoidType(), [F64.as_pointer()] * 2)
+    kind, code.unroll = PROGRAM, False
     kernels = [ir.Function(module, kind, f"kernel_{i}") for i in range(len(INSTRUCTIONS) + 1)]
     start = ir.Function(module, kind, "interpret")
     table = ir.GlobalVariable(module, ir.ArrayType(kind.as_pointer(), len(kernels)), "kernels")

@@ -16,7 +16,7 @@ from microbp.tape.interpreter import Frame, kernel, register
 from microbp.tape.passes import FIRST_GATE, GATE, GATED_PRODUCT, has_slope_kernel
 from microbp.tape.records import TILE, word
 from microbp.tape.scalars import SLOPE
-from microbp.tape.simd import WIDTH, Int, Pointer, Variable, Vector, fused, loop, transposed, when
+from microbp.tape.simd import WIDTH, Int, Pointer, Variable, Vector, loop, transposed, when
 
 QUAD = range(WIDTH)
 
@@ -52,7 +52,7 @@ register(GATED_PRODUCT, partial(_elementwise, _gated_product, 1), 6)
 @kernel
 def add_rows(m: Frame, to: Int, n: Int, table: Pointer) -> None:
     """Each of n rows is a sum of rows. For each, the table has a count and that many offsets."""
-    lanes, entry = m.lanes, Variable(table)
+    lanes, entry = m.number("lanes"), Variable(table)
     for row in loop(n):
         terms, target = entry.get() + 1, m.work + (to + row * lanes)
         count = entry.get().integer(0)
@@ -84,7 +84,7 @@ def pick(m: Frame, to: Int, base: Int, n: Int, table: Pointer) -> None:
 @kernel
 def spread(m: Frame, to: Int, n: Int, table: Pointer) -> None:
     """n weights, each across a row."""
-    lanes, theta = m.lanes, m.theta
+    lanes, theta = m.number("lanes"), m.theta
     for row in loop(n):
         w = theta.one(table.integer(row))
         for i in loop(lanes, WIDTH):
@@ -94,7 +94,7 @@ def spread(m: Frame, to: Int, n: Int, table: Pointer) -> None:
 @kernel
 def collect(m: Frame, width: Int, n: Int, table: Pointer) -> None:
     """For n pairs (from, to): adds a row's samples, or one float if `width` is 1, to a float."""
-    count = m.tile("count").at_most(width)
+    count = m.count.at_most(width)
     for pair in loop(2 * n, 2):
         source, to = m.work + table.integer(pair), table.integer(pair + 1)
         total = Variable(Vector(0.0))
@@ -132,7 +132,7 @@ def _leftovers(width: Int) -> Iterator[Int]:
 @kernel
 def copy_samples(m: Frame, to: Int, stride: Int, source: Int, width: Int) -> None:
     """The tile's samples, one after another."""
-    for lane in loop(m.tile("count")):
+    for lane in loop(m.count):
         row, target = _sample(m, "sources", source, width, lane), m.work + (to + lane * stride)
         for j in _whole_vectors(width):
             target[j] = row[j]
@@ -143,7 +143,7 @@ def copy_samples(m: Frame, to: Int, stride: Int, source: Int, width: Int) -> Non
 @kernel
 def load_columns(m: Frame, to: Int, source: Int, width: Int) -> None:
     """The tile's samples, with each column as a row."""
-    lanes = m.lanes
+    lanes = m.number("lanes")
     for lane in loop(lanes, WIDTH):
         rows = [_sample(m, "sources", source, width, lane + k) for k in QUAD]
         target = m.work + (to + lane)
@@ -157,7 +157,7 @@ def load_columns(m: Frame, to: Int, source: Int, width: Int) -> None:
 @kernel
 def store_columns(m: Frame, result: Int, width: Int, table: Pointer) -> None:
     """The rows in the table go out as the columns of a result."""
-    count = m.tile("count")
+    count = m.count
     for lane in _whole_vectors(count):
         rows = [_sample(m, "results", result, width, lane + k) for k in QUAD]
         source = m.work + lane
@@ -187,14 +187,13 @@ def transpose(m: Frame, to: Int, stride: Int, n: Int, size: Int, table: Pointer)
 
 def each_rule(m: Frame) -> Iterator[Callable[[Pointer, Vector], None]]:
     """For each update rule, a branch, with a function that applies it to a vector of weights."""
-    span, settings = m.job("span").integer(0), m.job("settings")
+    span, settings = m.number("span"), m.job("settings")
     for index, (rule, (count, kept)) in enumerate(updates.RULES.items()):
-        with when(m.job("rule").integer(0).equals(index)):
+        with when(m.number("rule").equals(index)):
             step = rule(*map(settings.one, range(count)), t=m.work.one(word(TILE, "t")))
 
             def apply(w: Pointer, g: Vector, step: Rule = step, kept: int = kept) -> None:
-                with fused():
-                    w[0], *state = step(w[0], g, *[w[span * (k + 1)] for k in range(kept)])
+                w[0], *state = step(w[0], g, *[w[span * (k + 1)] for k in range(kept)])
                 for k, x in enumerate(state):  # state decays into subnormals, which are slow
                     w[span * (k + 1)] = where(abs(x) < TINY, 0.0, x)
 
@@ -204,16 +203,16 @@ def each_rule(m: Frame) -> Iterator[Callable[[Pointer, Vector], None]]:
 @kernel
 def update(m: Frame, w: Int, gradient: Int, size: Int) -> None:
     """This part's share of `size` weights moves by the mean gradient, summed in a fixed order."""
-    share = (size // (2 * WIDTH * m.job("parts").integer(0)) + 1) * (2 * WIDTH)
-    start = share * m.tile("part")
-    weights, first = m.theta + w, m.job("work").pointer(0) + gradient
-    active, stride = m.tile("active"), m.job("stride").integer(0)
+    share = (size // (2 * WIDTH * m.number("parts")) + 1) * (2 * WIDTH)
+    alone, stride = m.number("parts").equals(1), m.number("stride")
+    part, active = alone.choose(0, m.tile("part")), alone.choose(1, m.tile("active"))
+    start, weights, first = share * part, m.theta + w, m.work + (gradient - part * stride)
     scale = m.work.one(word(TILE, "scale"))
     with when(start < size):
         for apply in each_rule(m):
             for i in loop((start + share).at_most(size), WIDTH, start):
                 total = Variable(first[i])
                 with when(active >= 2):
-                    for part in loop(active, start=1):
-                        total.set(total.get() + first[i + part * stride])
+                    for other in loop(active, start=1):
+                        total.set(total.get() + first[i + other * stride])
                 apply(weights + i, total.get() * scale)

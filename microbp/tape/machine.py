@@ -15,6 +15,7 @@ from microbp.tape.cache import compiled_drive
 from microbp.tape.plan import Cut, Plan
 from microbp.tape.records import JOB, TILE, word
 from microbp.tape.simd import WIDTH
+from microbp.tape.specialise import break_even, specialised
 from microbp.tape.weights import padded
 
 Array = NDArray[np.float64]
@@ -49,8 +50,7 @@ class Machine:
 
         self.job = job = pieces[0].view(JOB)[0]
         job["theta"], job["work"], job["losses"] = addresses[1:]
-        job["body"] = body = program.code.ctypes.data
-        job["finish"] = body + 8 * program.finish
+        self._interpret()
         job["span"], job["stride"] = layout.span, stride
         job["parts"], job["share"], job["lanes"] = cut
         job["key"], job["last"], job["target"] = -1, 1, -np.inf
@@ -61,18 +61,45 @@ class Machine:
         tiles = work.view(np.int64)
         tiles[:, word(TILE, "job")], tiles[:, word(TILE, "part")] = self._address, range(cut.parts)
 
+    def _interpret(self) -> None:
+        self._use(self._program.code, self._program.finish)
+        self._break_even = break_even(self._program, self.plan.cycles * self.cut.lanes)
+
+    def _use(self, code: NDArray[Any], finish: int) -> None:
+        self._code, address = code, code.ctypes.data
+        self.job["body"], self.job["finish"] = address, address + 8 * finish
+
     def load(self, numbers: Sequence[float]) -> None:
         """Fills θ from the trained weights, then the trace's fixed numbers."""
         np.array([*numbers, 0.0], float).take(self.plan.layout.sources, out=self.theta, mode="clip")
 
+    def _specialise(self) -> None:
+        known = {name: int(self.job[name]) for name in ("lanes", "parts", "span", "rule")}
+        self._use(*specialised(self._program, **known))
+        self._break_even = 0
+
+    def set_rule(self, rule: int) -> None:
+        if rule != self.job["rule"]:
+            self.job["rule"] = rule
+            self._interpret()
+
     def run(self, rows: int, *arrays: Array) -> None:
         """Runs the job, which visits this many rows, on X, T and the two results."""
         cycles, parts = rows * self.plan.cycles, self.cut.parts
+        if 0 < self._break_even <= self._program.runs:
+            self._specialise()
         if parts > 1:
             self.job["sync"] = 0
         if cycles < (THREADED if parts > 1 else LONG):
             self._drive(self._address, 0, *arrays)
-            return
+        else:
+            self._run_on_threads(cycles, arrays)
+        if self._break_even:
+            updates = int(self.job["last"] - self.job["first"])  # fewer than asked, if it converged
+            self._program.runs += updates * parts * -(-self.cut.share // self.cut.lanes)
+
+    def _run_on_threads(self, cycles: int, arrays: tuple[Array, ...]) -> None:
+        parts = self.cut.parts
         # New threads each time: a pool would not survive a fork.
         count = min(parts, numba.config.NUMBA_NUM_THREADS)
         tasks: list[Any] = [(self._address, i * parts // count, *arrays) for i in range(count)]

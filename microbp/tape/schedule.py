@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from numpy.typing import NDArray
 
 from microbp.tape import kernels
 from microbp.tape.assembly import Field
@@ -53,6 +56,9 @@ class Program:
             self.finish = rows.stop()
         rows.stop()
         self.code, self.size, self.constants = rows.encode(), rows.size, rows.constants
+        self.instructions = rows.instructions
+        self.runs = 0  # tiles so far
+        self.native: dict[Hashable, tuple[NDArray[Any], int]] = {}  # see specialise.py
         del self._rows, self._dense
 
     def _needed(self, roots: Iterable[Scalar]) -> set[Scalar]:

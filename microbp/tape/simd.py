@@ -20,7 +20,7 @@ WIDTH = 4  # floats in a vector; LLVM splits it where registers are narrower
 F64, I64, I32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 FLOATS, INTS = ir.VectorType(F64, WIDTH), ir.VectorType(I64, WIDTH)
 
-code = SimpleNamespace(builder=None, flags=())  # where instructions go; numba compiles under a lock
+code = SimpleNamespace(builder=None, unroll=False)  # shared: numba compiles under a lock
 FORMS: dict[Op, Callable[..., Vector]] = {}  # the primitives; other ops follow their own rules
 
 
@@ -195,7 +195,8 @@ def loop(stop: Any, step: Any = 1, start: Any = 0) -> Iterator[Int]:
     yield index.get()
     index.set(index.get() + (step.get() if isinstance(step, Variable) else step))
     back = builder.cbranch((index.get() < stop).ir, body, after)
-    back.set_metadata("llvm.loop", _as_written(builder.module))
+    if not code.unroll:
+        back.set_metadata("llvm.loop", _as_written(builder.module))
     builder.position_at_end(after)
 
 
@@ -205,11 +206,3 @@ def _as_written(module: Any) -> Any:
     node = ir.values.MDValue(module, (), name=str(len(module.metadata)))
     node.operands = (node, hint)  # LLVM wants a loop's metadata to name itself first
     return node
-
-
-@contextmanager
-def fused() -> Iterator[None]:
-    """Within this block, a product and a sum may become one instruction."""
-    code.flags = ("contract",)
-    yield
-    code.flags = ()

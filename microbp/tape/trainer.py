@@ -53,7 +53,8 @@ class Trainer:
     def configure(self, rule: Rule, settings: tuple[float, ...], earlier_updates: int) -> None:
         self._configuration = (rule, settings, earlier_updates)
         job = self.machine.job
-        job["rule"], job["updates"] = list(updates.RULES).index(rule), earlier_updates
+        self.machine.set_rule(list(updates.RULES).index(rule))
+        job["updates"] = earlier_updates
         job["settings"][: len(settings)] = settings
 
     def weights_and_state(self) -> Array:

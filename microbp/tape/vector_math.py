@@ -96,7 +96,7 @@ def _holds(condition: Vector) -> Int:
 
 
 def _arithmetic(name: str) -> Callable[..., Vector]:
-    return lambda *xs: Vector(getattr(code.builder, name)(*(x.ir for x in xs), flags=code.flags))
+    return lambda *xs: Vector(getattr(code.builder, name)(*(x.ir for x in xs)))
 
 
 def _comparison(sign: str) -> Callable[..., Vector]:

@@ -1,0 +1,91 @@
+"""Machine code for one program, where its instructions are so short that dispatch is the cost.
+
+The interpreter's own kernels are inlined one after another, with their fields as constants. LLVM
+then unrolls their loops and keeps rows in registers. The arithmetic is the same, bit for bit.
+"""
+
+from __future__ import annotations
+
+from itertools import count
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numpy.typing import NDArray
+
+from microbp.tape.interpreter import INSTRUCTIONS, PROGRAM, STOP, Frame, Instruction, native
+from microbp.tape.schedule import Program
+from microbp.tape.simd import F64, I64, Int, Pointer, code
+
+MOST = 3000  # instructions: compile time grows faster than the program
+SHORT = 100  # cycles for an instruction, on average
+DISPATCHES = (40_000_000, 100_000)  # what compiling costs: at least, and for each instruction
+_serial = count()
+
+
+def break_even(program: Program, cycles: int) -> int:
+    """After how many tiles, of this many cycles each, compiling pays; 0 for never."""
+    n = program.instructions
+    return DISPATCHES[0] // n + DISPATCHES[1] if n <= MOST and cycles <= SHORT * n else 0
+
+
+def specialised(program: Program, **known: int) -> tuple[NDArray[Any], int]:
+    """A program that only calls the machine code, and where its end-of-batch half starts."""
+    key = tuple(known.items())
+    with global_compiler_lock:
+        if key not in program.native:
+            name = f"microbp_program_{next(_serial)}"
+            library = cpu_target.target_context.codegen().create_library(name)
+            writer = _Writer(library.create_ir_module(name), program.code.tolist(), known)
+            starts = (0, program.finish)
+            for start in starts:
+                writer.program(f"{name}_{start}", start)
+            library.add_ir_module(writer.module)
+            body, finish = (library.get_pointer_to_function(f"{name}_{at}") for at in starts)
+            call = INSTRUCTIONS[native].opcode
+            program.native[key] = (np.array([call, body, STOP, call, finish, STOP], np.int64), 3)
+    return program.native[key]
+
+
+class _Writer:
+    def __init__(self, module: Any, words: list[int], known: dict[str, int]) -> None:
+        self.module, self.words, self.known = module, words, known
+        self.by_opcode = {instruction.opcode: instruction for instruction in INSTRUCTIONS.values()}
+
+    def program(self, name: str, at: int) -> None:
+        function = ir.Function(self.module, PROGRAM, name)
+        for pointer in function.args:
+            pointer.add_attribute("noalias")
+        builder = ir.IRBuilder(function.append_basic_block())
+        while self.words[at] != STOP:
+            instruction = self.by_opcode[self.words[at]]
+            fields = [I64(word) for word in self.words[at + 1 : at + 1 + instruction.fields]]
+            at += 1 + instruction.fields
+            if instruction.table:
+                entries = self.words[at + 1 : at + 1 + self.words[at]]
+                fields.append(builder.bitcast(self._table(at, entries), F64.as_pointer()))
+                at += 1 + len(entries)
+            builder.call(self._kernel(instruction), [*function.args, *fields])
+        builder.ret_void()
+
+    def _table(self, at: int, entries: list[int]) -> Any:
+        table = ir.GlobalVariable(self.module, ir.ArrayType(I64, len(entries)), f"table_{at}")
+        table.initializer, table.global_constant = ir.Constant(table.value_type, entries), True
+        table.linkage = "internal"
+        return table
+
+    def _kernel(self, instruction: Instruction) -> Any:
+        name = f"kernel_{instruction.opcode}"
+        if name not in self.module.globals:
+            extra = [I64] * instruction.fields + [F64.as_pointer()] * instruction.table
+            kind = ir.FunctionType(ir.VoidType(), [*PROGRAM.args, *extra])
+            function = ir.Function(self.module, kind, name)
+            function.linkage = "internal"
+            function.attributes.add("alwaysinline")
+            code.builder, code.unroll = ir.IRBuilder(function.append_basic_block()), True
+            work, theta, *fields = (Int(x) if x.type == I64 else Pointer(x) for x in function.args)
+            instruction.emit(Frame(Pointer(work), Pointer(theta), **self.known), *fields)
+            code.builder.ret_void()
+        return self.module.globals[name]
