@@ -1,0 +1,49 @@
+"""`microbp draw`: a picture of a graph and its gradients."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from microbp.cli.sources import Source, takes_source
+
+
+@takes_source
+def draw(
+    source: Source,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="A .svg, .png, .pdf or .dot file.")
+    ],
+    graph: Annotated[
+        bool, Option("--graph", help="Network: every node, in place of neurons and weights.")
+    ] = False,
+    direction: Annotated[str, Option(metavar="LR|TB|RL|BT", help="Of the forward pass.")] = "LR",
+    highlight: Annotated[
+        str | None, Option(metavar="NAME", help="Light this leaf's paths.")
+    ] = None,
+    step: Annotated[int | None, Option(metavar="K", help="The state after K steps.")] = None,
+    fold: Annotated[str, Option(metavar="BY", help="none, neuron, layer or sample.")] = "auto",
+    theme: Annotated[str, Option(metavar="light|dark", help="The colours.")] = "light",
+    lr: Annotated[float | None, Option(metavar="η", help="Also print the update.")] = None,
+    digits: Annotated[int, Option(metavar="N", help="Significant digits.")] = 4,
+) -> None:
+    """Draw the graph of SOURCE, with the gradient that flows along each edge."""
+    import viz
+    from microbp.explain.steps import steps
+
+    table = None if lr is None else steps(source.record, source.notation).table(lr, digits)
+    classic = source.net and not graph and highlight is None and step is None and fold == "auto"
+    viz.draw(
+        source.net if source.net and classic else source.record,
+        source.record if classic else None,
+        direction=direction,
+        highlight=highlight,
+        step=step,
+        notation=source.notation,
+        fold=fold,
+        theme=theme,
+        digits=digits,
+    ).save(output)
+    print(f"wrote {output}" if table is None else f"{table}\n\nwrote {output}")
