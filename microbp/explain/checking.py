@@ -64,7 +64,7 @@ def check_graph(record: Record, rebuild: Callable[[], Value] | None, notation: s
     names = record.names(notation)
     leaves = {leaf: str(names[leaf]) for leaf in record.leaves if math.isfinite(leaf.data)}
     if not leaves:
-        raise ValueError("there is no finite input to differentiate by")
+        return Check("inconclusive", ["No finite input has an edge into the graph."], [])
     check = Inquiry(rebuild or replay, leaves).check()
     if rebuild is None:
         check.sentences.append("Only the recorded graph was checked: to find a cut through .data, "

@@ -130,11 +130,12 @@ class _Doctor:
             place = "the output layer" if unit.is_output else f"hidden layer {index + 1}"
             when = f" on all {samples:,} samples" * (samples > 1)
             nearly_all = samples >= 8 and len(stuck) >= 0.9 * len(units)
-            if self.fitted or not (len(stuck) == len(units) or nearly_all):
+            whole = len(stuck) == len(units) or nearly_all
+            if self.fitted or not whole:
                 self.notes.append(
                     f"{len(stuck):,} of {len(units):,} {kind} units in {place} "
                     f"{'is' if one else 'are'} {'off' if off else 'flat'}{when} ({names}), "
-                    "which is normal."
+                    f"{'but the outputs are right already' if whole else 'which is normal'}."
                 )
                 continue
             s = f"{self.say.name(unit.s)} = {figure(unit.s.data)}"

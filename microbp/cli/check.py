@@ -1,0 +1,28 @@
+"""`microbp check`: the gradient check and the diagnosis of any source."""
+
+from __future__ import annotations
+
+import math
+
+import typer
+
+from microbp.cli.sources import Source, takes_source
+
+
+@takes_source
+def check(source: Source) -> None:
+    """Check the gradients against finite differences, and say why any is NaN, zero or huge.
+
+    The exit status is 1 if a gradient is wrong or the result is not finite, and otherwise 0.
+    """
+    from microbp.explain.checking import check_graph
+    from microbp.explain.diagnosis import diagnose
+
+    record = source.record
+    diagnosis = diagnose(record, source.notation)
+    if not math.isfinite(record.output.data):
+        raise ValueError(f"the point is outside the domain, so it has no gradient.\n{diagnosis}")
+    result = check_graph(record, source.rebuild, source.notation)
+    print(f"{result}\n\n{diagnosis}")
+    if result.verdict == "wrong":
+        raise typer.Exit(1)
