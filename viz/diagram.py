@@ -14,18 +14,13 @@ from microbp.explain.record import Record
 from microbp.files import write_atomically
 from viz import dot
 from viz.figure import Figure
-from viz.folding import FOLDS, MOST, too_large
-from viz.folding import fold as folded
-from viz.graph_view import GraphView
-from viz.layout import arrange
 from viz.network_view import NetworkView
 from viz.shapes import compose
 from viz.style import THEMES
 from viz.svg import to_svg
-from viz.wiring import Wiring, exceeds
-from viz.wording import number, short
 
 FORMATS = (".svg", ".png", ".pdf", ".dot", ".gv")
+FOLDS = ("auto", "none", "neuron", "layer", "sample")
 DIRECTIONS = ("LR", "TB", "RL", "BT")
 
 
@@ -98,38 +93,6 @@ def draw(
         return Diagram(view.figure(direction, leaf), theme)
     if loss is not None:
         raise TypeError(f"loss goes with an MLP, not a {type(subject).__name__}: write draw(loss)")
-    if fold == "none" and exceeds(subject, MOST.cards, MOST.links):
-        raise too_large(fold)
-    record = Record.of(subject)
-    return Diagram(_graph(record, direction, highlight, step, notation, fold, digits), theme)
+    from viz.graph_view import graph_figure  # it loads NumPy, which a network does not need
 
-
-def _graph(
-    record: Record,
-    direction: str,
-    highlight: Value | str | None,
-    step: int | None,
-    notation: str,
-    fold: str,
-    digits: int,
-) -> Figure:
-    if step is not None and whole("step", step, 0) > len(record.operations):
-        raise ValueError(f"step is {step}, but this pass has {len(record.operations):,} step(s)")
-    wiring, names = Wiring(record), record.names(notation)
-    leaf = names.find(highlight) if isinstance(highlight, str) else highlight
-    if leaf is not None and not (isinstance(leaf, Value) and leaf in wiring.index):
-        raise ValueError(f"highlight is a node of this graph, or its name; not {short(repr(leaf))}")
-    at = None if leaf is None else wiring.index[leaf]
-    focus = wiring.index[record.operations[step - 1]] if step else None
-    view = GraphView(
-        folded(wiring, fold, at if leaf is not None and not leaf.op else None, focus), digits
-    )
-    figure = view.figure(notation, direction)
-    if leaf is not None and at is not None:
-        view.highlight(figure, at)
-        figure.notes.insert(0, f"The paths from {short(names[leaf])}, whose products sum to its "
-                               f"gradient: {number(record.grads.get(leaf), digits)}.")  # fmt: skip
-    if step is not None:
-        view.rewind(figure, step)
-    arrange(figure)
-    return figure
+    return Diagram(graph_figure(subject, direction, highlight, step, notation, fold, digits), theme)

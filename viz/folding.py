@@ -15,9 +15,8 @@ import numpy as np
 
 from microbp import Value, ops
 from viz import layout
-from viz.wiring import Array, Wiring
+from viz.wiring import LEAF_ROLES, Array, Wiring
 
-FOLDS = ("auto", "none", "neuron", "layer", "sample")
 EASY_NEURONS = 4  # more than this many read better folded
 EASY_WIDTH = 12  # and a wider layer reads better as one stack
 ENDS = 3  # a folded chain keeps this many operations at each end
@@ -54,8 +53,10 @@ class Folding:
         """The distinct links between groups, as sources and targets."""
         a, b = self.group[self.wiring.source], self.group[self.wiring.target]
         size = self.group.max() + 1
-        codes = np.sort((a * size + b)[a != b])
-        return np.divmod(codes[np.diff(codes, prepend=-1) != 0], size)
+        codes = a * size + b
+        codes = np.flatnonzero(np.bincount(codes)) if size < 4096 else np.sort(codes)
+        a, b = np.divmod(codes[np.diff(codes, prepend=-1) != 0], size)
+        return a[a != b], b[a != b]
 
     def renumber(self) -> bool:
         """Number the groups in order of their youngest nodes, if that is topological, or else
@@ -104,9 +105,15 @@ class Folding:
         self.merge(np.array(nodes), np.array(into))
         if layers:
             self.notes.append("Folded by layer: a stack holds a whole layer, or all its weights.")
+            owner = {unit.y: unit.layer for unit in self.wiring.record.neurons}
+            ends = (
+                (u, x) for u in self.wiring.record.neurons for x in u.inputs[:1] + u.inputs[-1:]
+            )
+            if any(owner.get(x) == unit.layer for unit, x in ends):
+                self.notes.append("A layer feeds itself, and those edges are inside its stack.")
             return
         leaves, (first, last) = self.wiring.leaves, self._users()
-        own = np.isin(self.wiring.roles, ["weight", "bias"]) & (first == last)
+        own = (self.wiring.roles <= LEAF_ROLES.index("bias")) & (first == last)
         own &= np.isin(first, self.group[into])
         self.merge(leaves[own], self.wiring.first_use[leaves[own]])
         self.notes.append("Folded by neuron: a card holds a neuron's weights, sum and activation.")
@@ -120,24 +127,25 @@ class Folding:
         at = self.group[self.wiring.leaves]
         return first[at], last[at]
 
-    def bundle_leaves(self, most: int) -> bool:
+    def _inner(self) -> Array:
+        """Whether each group holds an operation."""
+        return (
+            np.bincount(np.delete(self.group, self.wiring.leaves), None, self.group.max() + 1) > 0
+        )
+
+    def bundle_leaves(self, most: int) -> None:
         """Where more than `most` leaves have one role and feed the same cards, stack them."""
         leaves, (first, last) = self.wiring.leaves, self._users()
-        role = np.unique(self.wiring.roles, return_inverse=True)[1]
         own = np.unique(self.group[leaves], return_index=True)[1]  # one leaf for each group
-        own = own[~np.isin(self.group[leaves[own]], self.group[self.wiring.target])]
-        kinds = ((first * (self.group.max() + 2) + last) * 8 + role)[own]
+        own = own[~self._inner()[self.group[leaves[own]]]]
+        kinds = ((first * (self.group.max() + 2) + last) * len(LEAF_ROLES) + self.wiring.roles)[own]
         _, head, kind, count = np.unique(kinds, True, True, True)
         many = count[kind] > most
         self.merge(leaves[own[many]], leaves[own[head[kind[many]]]])
-        return bool(many.any())
 
     def fold_middle(self, focus: int | None) -> None:
         """Keep the first operations, the last, and those around the focus."""
-        inner = np.zeros(self.group.max() + 1, bool)
-        inner[self.group] = True
-        inner[self.group[self.wiring.leaves]] = False
-        inner[self.group[self.wiring.target]] = True
+        inner = self._inner()
         cards = np.flatnonzero(inner)
         keep = np.zeros(len(cards), bool)
         keep[:ENDS] = keep[-ENDS:] = True
@@ -231,7 +239,9 @@ def _overlay(wiring: Wiring) -> tuple[Array, int] | None:
         head[index[node]] = heads.setdefault(node.op, index[node])
     for node in sums:
         head[index[node]] = index[sums[-1]]
-    columns = (a[::-1].tolist() for a in (wiring.source, wiring.target, wiring.position))
+    last = np.zeros(len(nodes), int)  # each node's edge to its youngest consumer
+    np.maximum.at(last, wiring.source, np.arange(len(wiring.source)))
+    columns = (a[last[-2::-1]].tolist() for a in (wiring.source, wiring.target, wiring.position))
     for source, target, position in zip(*columns, strict=True):
         if head[source] < 0:
             key = (target if head[target] < 0 else head[target], position, nodes[source].op)

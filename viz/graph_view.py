@@ -8,13 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from microbp import Value
+from microbp.checks import whole
 from microbp.explain.names import Names
 from microbp.explain.neurons import Unit
+from microbp.explain.record import Record
 from microbp.text import printable
 from viz import wording
 from viz.figure import Card, Figure, Link
-from viz.folding import Folding
-from viz.wiring import Array, split_by
+from viz.folding import MOST, Folding, too_large
+from viz.folding import fold as folded
+from viz.layout import arrange
+from viz.wiring import LEAF_ROLES, Array, Wiring, exceeds, split_by
 from viz.wording import number, spread
 
 LABELLED_LINKS = 80  # past this many, or this many between neurons, labels would crowd
@@ -117,7 +121,8 @@ class GraphView:
     def _caption(self, content: Content) -> str:
         last, count = content.shown[-1], len(content.shown)
         if last.op is None:
-            role = str(self.wiring.roles[np.searchsorted(self.wiring.leaves, content.members[-1])])
+            leaf = np.searchsorted(self.wiring.leaves, content.members[-1])
+            role = LEAF_ROLES[self.wiring.roles[leaf]]
             return role if count == 1 else f"{count:,} {role}{'es' if role == 'bias' else 's'}"
         if count == 1:
             return wording.operation(last)
@@ -178,3 +183,42 @@ class GraphView:
                 link.mood = "lit"
         figure.notes.insert(0, f"After step {k:,} of {len(operations):,} of the backward pass; "
                                f"{PENDING} is still to come.")  # fmt: skip
+
+
+def graph_figure(
+    subject: Value | Record,
+    direction: str,
+    highlight: Value | str | None,
+    step: int | None,
+    notation: str,
+    fold: str,
+    digits: int,
+) -> Figure:
+    """The figure of `draw`, laid out."""
+    if fold == "none" and exceeds(subject, MOST.cards, MOST.links):
+        raise too_large(fold)
+    record = Record.of(subject)
+    if step is not None and whole("step", step, 0) > len(record.operations):
+        raise ValueError(f"step is {step}, but this pass has {len(record.operations):,} step(s)")
+    wiring, names = Wiring(record), record.names(notation)
+    leaf = names.find(highlight) if isinstance(highlight, str) else highlight
+    if leaf is not None and not (isinstance(leaf, Value) and leaf in wiring.index):
+        raise ValueError(
+            f"highlight is a node of this graph, or its name; not {wording.short(repr(leaf))}"
+        )
+    at = None if leaf is None else wiring.index[leaf]
+    focus = wiring.index[record.operations[step - 1]] if step else None
+    view = GraphView(
+        folded(wiring, fold, at if leaf is not None and not leaf.op else None, focus), digits
+    )
+    figure = view.figure(notation, direction)
+    if leaf is not None and at is not None:
+        view.highlight(figure, at)
+        name, grad = wording.short(names[leaf]), number(record.grads.get(leaf), digits)
+        figure.notes.insert(
+            0, f"The paths from {name}. Their products sum to its gradient: {grad}."
+        )
+    if step is not None:
+        view.rewind(figure, step)
+    arrange(figure)
+    return figure

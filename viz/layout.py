@@ -12,7 +12,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
-from statistics import fmean
 from typing import TypeVar
 
 from viz import dot
@@ -86,9 +85,9 @@ def _arrange(figure: Figure) -> None:
     for chain in chains.values():
         for a, b in pairwise(chain):
             bends[a.column] = max(bends[a.column], abs(a.across - b.across))
-    share, most = (0.3, 240) if figure.dense else (0.28, 130)
+    share, most = (0.3, 240) if figure.dense else (0.25, 110)
     lengths = [max(slot.length for slot in stack) for stack in stacks]
-    gaps = [room + min(30 + share * b, most) for room, b in zip(label_room, bends, strict=True)]
+    gaps = [room + min(28 + share * b, most) for room, b in zip(label_room, bends, strict=True)]
     starts = list(accumulate(map(sum, zip(lengths, gaps, strict=True)), initial=float(MARGIN)))
     ends = [start + length for start, length in zip(starts, lengths, strict=False)]
 
@@ -183,9 +182,10 @@ def _spread(stacks: list[list[Slot]]) -> None:
         for stack in stacks if sweep % 2 else reversed(stacks):
             wanted = []
             for slot in stack:
-                inner = [other for other in slot.before if other.firmness == 1] or slot.before
+                inner = [other for other in slot.before if other.firmness == 1]
+                inner = inner if len(inner) == 1 else slot.before
                 near = (inner if sweep % 2 else slot.after) or slot.before + slot.after
-                wanted.append(fmean(other.across for other in near) if near else 0.0)
+                wanted.append(sum(other.across for other in near) / max(1, len(near)))
             sizes, firmness = [s.breadth + 14 for s in stack], [s.firmness for s in stack]
             for slot, across in zip(stack, spaced(wanted, sizes, firmness), strict=True):
                 slot.across = across

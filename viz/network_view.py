@@ -142,7 +142,7 @@ class NetworkView:
             f"{key} {text}" for card in circles for key, text in card.rows.items() if key == "δ"
         )
         names = (name_width(card.name) + 14 for card in circles)
-        size = max(52, *names, *(hypot(text_width(row, SMALL) + 4, 46) for row in rows))
+        size = max(52, *names, *(hypot(text_width(row, SMALL) + 10, 48) for row in rows))
         most = max(map(len, columns.values()))
         pitch, stride = size + 8, size + max(170, 0.27 * most * size)
         if not figure.dense:  # labels stand 1/parts of the way along, and pitch/parts apart

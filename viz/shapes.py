@@ -73,7 +73,7 @@ def card_size(card: Card) -> Point:
     rows = [text_width(k, SMALL) + text_width(v, NUMBER) + 10 for k, v in card.rows.items()]
     head = name_width(card.name) + text_width(card.caption, SMALL) + 12
     extra = STACK * (card.shape == "stack")
-    return max(92, head, *rows) + 2 * PAD + extra, HEAD + ROW * len(rows) + 7 + extra
+    return max(80, head, *rows) + 2 * PAD + extra, HEAD + ROW * len(rows) + 7 + extra
 
 
 def label_size(link: Link) -> Point:

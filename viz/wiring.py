@@ -6,6 +6,8 @@ A node is its position in `record.nodes`, so an input is always smaller than its
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import chain, repeat
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from microbp.backward import CLOSED
 from microbp.explain.record import Record
 
 Array = NDArray[Any]
+LEAF_ROLES = ["weight", "bias", "input", "target"]
 
 
 class Wiring:
@@ -23,19 +26,24 @@ class Wiring:
 
     def __init__(self, record: Record) -> None:
         self.record, self.nodes = record, record.nodes
-        self.index = index = {node: i for i, node in enumerate(self.nodes)}
-        ends: list[int] = []
-        numbers: list[float | None] = []
-        for target, node in enumerate(self.nodes):
+        self.index = dict(zip(self.nodes, range(len(self.nodes)), strict=True))
+        flat: list[Any] = []  # position, input, local derivative, position, …
+        ends = []
+        for node in self.nodes:
             if node.op is not None:
-                for position, x, local, contribution, passes in record.flows(node):
-                    ends += index[x], target, position, passes, local is CLOSED
-                    numbers += local, contribution
-        self.source, self.target, self.position, passes, closed = (
-            np.array(ends, int).reshape(-1, 5).T
-        )
-        self.passes, self.closed = passes.astype(bool), closed.astype(bool)
-        self.local, self.flow = np.array(numbers, float).reshape(-1, 2).T
+                flat += chain.from_iterable(node.edges())
+            ends.append(len(flat))
+        self.target = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0) // 3)
+        self.position, self.local = np.array(flat[0::3], int), np.array(flat[2::3], float)
+        self.source = np.fromiter(map(self.index.__getitem__, flat[1::3]), int)
+        self.closed = np.fromiter(map(is_, flat[2::3], repeat(CLOSED)), bool)
+
+        # `record.flows`, for all edges at once.
+        reached = np.fromiter(map(record.grads.__contains__, self.nodes), bool)
+        upstream = np.fromiter(map(record.grads.get, self.nodes, repeat(0.0)), float)
+        self.passes = reached[self.target] & ~self.closed
+        with np.errstate(all="ignore"):
+            self.flow = np.where(self.passes, upstream[self.target] * self.local, 0.0)
 
     @cached_property
     def first_use(self) -> Array:
@@ -50,10 +58,10 @@ class Wiring:
 
     @cached_property
     def roles(self) -> Array:
-        """A role for each of `leaves`, with biases told apart from other weights."""
-        biases = {unit.bias for unit in self.record.neurons}
-        leaves = (self.nodes[i] for i in self.leaves.tolist())
-        return np.array(["bias" if x in biases else self.record.role(x) for x in leaves], "U9")
+        """For each of `leaves`, its position in LEAF_ROLES."""
+        biases, role = {unit.bias for unit in self.record.neurons}, self.record.role
+        roles = ("bias" if x in biases else role(x) for x in self.record.leaves)
+        return np.fromiter(map(LEAF_ROLES.index, roles), int)
 
     def downstream(self, leaf: int) -> Array:
         """Whether each node lies on a path from the leaf to the output."""
@@ -81,5 +89,6 @@ def exceeds(subject: Value | Record, operations: int, edges: int) -> bool:
 
 def split_by(keys: Array) -> list[Array]:
     """The positions of each distinct key, smallest key first."""
-    order = np.argsort(keys, kind="stable")
+    small = keys.astype(np.min_scalar_type(keys.max(initial=0)))  # NumPy radix-sorts small ints
+    order = np.argsort(small, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []

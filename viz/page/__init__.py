@@ -18,9 +18,8 @@ from microbp.checks import real, whole
 from microbp.explain.names import NOTATIONS, notation_named
 from microbp.explain.record import Record
 from microbp.files import write_atomically
-from viz.diagram import DIRECTIONS, one_of
+from viz.diagram import DIRECTIONS, FOLDS, one_of
 from viz.figure import Figure
-from viz.folding import FOLDS
 from viz.folding import fold as folded
 from viz.graph_view import GraphView
 from viz.layout import arrange

@@ -1,0 +1,37 @@
+"""Makes the pictures in this folder: `python docs/images/make.py`. The last needs Chromium."""
+
+import shutil
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+import viz
+from microbp import MLP, Value, dot, squared_error
+
+HERE = Path(__file__).parent
+
+w, b = Value(0.8, label="w", role="weight"), Value(0.5, label="b", role="weight")
+x, t = Value(-1.5, label="x"), Value(1, label="t", role="target")
+y = dot([w], [x], b).named("s").sigmoid().named("y")
+viz.draw(squared_error([y], [t])).save(HERE / "readme.svg")
+
+x1, x2 = Value(2, label="x1"), Value(5, label="x2")
+viz.draw((x1.log() + x1 * x2 - x2.sin()).named("f"), step=4).save(HERE / "step.svg")
+
+wide = MLP([784, 30, 10], seed=0)
+image = [i % 28 / 27 for i in range(784)]
+viz.draw(squared_error(wide(image), [1] + [0] * 9)).save(HERE / "folded.svg")
+
+net = MLP([2, 2, 2])
+net.set_weights([([[0.15, 0.2], [0.25, 0.3]], 0.35), ([[0.4, 0.45], [0.5, 0.55]], 0.6)])
+J = squared_error(net([0.05, 0.1]), [0.01, 0.99])
+viz.draw(net, loss=J).save(HERE / "network.svg")
+
+with sync_playwright() as playwright:
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    page = browser.new_page(viewport={"width": 1600, "height": 900}, reduced_motion="reduce")
+    page.set_content(viz.walkthrough(J, lr=0.5).html)
+    page.wait_for_selector("h2")
+    for _ in range(14):
+        page.keyboard.press("ArrowRight")
+    page.screenshot(path=HERE / "walkthrough.png", animations="disabled")
