@@ -92,7 +92,7 @@ def _series(name: str, series: Any) -> dict[str, Any]:
 
 
 def _lines(plot: Plot, series: dict[str, Any], dotted: int) -> dict[str, Any]:
-    """Each series against 1, 2, 3, …, on a log scale if anything is positive."""
+    """Each series against 1, 2, 3, …, on a log scale if they span enough to need one."""
     axes, lines = plot.axes[0], {}
     for k, (name, ys) in enumerate(series.items()):
         style = ["-", "-.", ":"][k // len(COLOURS) % 3]
@@ -100,7 +100,8 @@ def _lines(plot: Plot, series: dict[str, Any], dotted: int) -> dict[str, Any]:
         xs = np.arange(1, len(ys) + 1)
         (lines[name],) = axes.plot(xs, ys, style, color=COLOURS[k % len(COLOURS)], marker=marker)
     every = np.concatenate(list(series.values()))
-    if (every > 0).any() and not (every < 0).any():
+    positive = every[every > 0]
+    if positive.size and positive.max() > 20 * positive.min() and not (every < 0).any():
         axes.set_yscale("log", nonpositive="mask")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     axes.grid(alpha=0.25)

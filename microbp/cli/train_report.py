@@ -36,6 +36,9 @@ def before(source: str, data: Dataset, net: MLP, recipe: Recipe) -> Lines:
     features = [
         f"{c.name} ({c.width} categories)" if c.categories else c.name for c in schema.features
     ]
+    reasons: dict[str, list[str]] = {}
+    for name, why in data.left_out.items():
+        reasons.setdefault(why, []).append(name)
     decay = f"weight decay {recipe.weight_decay:.2g}" + " × the error" * recipe.decay_follows_error
     method = [
         {"adam": "Adam", "sgd": "gradient descent"}[recipe.optimizer],
@@ -50,7 +53,7 @@ def before(source: str, data: Dataset, net: MLP, recipe: Recipe) -> Lines:
         ("Data", f"{source}: {data.rows:,} rows{gaps}{header}"),
         ("Task", f"{schema.task} of {targets}" + f", {classes}" * bool(schema.classes)),
         ("Features", f"{len(features):,}: {listing(features, 30)}"),
-        *[("Left out", f"{name}: {why}") for name, why in data.left_out.items()],
+        *[("Left out", f"{listing(names, 30)}: {why}") for why, names in reasons.items()],
         *[("Note", note) for note in data.notes],
         ("Rows", f"{len(data.X):,} to train on, {len(data.X_test):,} held out"),
         ("Network", f"{net!r}, {recipe.loss}"),

@@ -88,7 +88,7 @@ def counts_rows(table: Table, j: int, column: Contents) -> bool:
     values, n = column.values, len(table)
     if column.categories or n < 3 or not (values == np.floor(values)).all():
         return False
-    distinct, span = len(np.unique(values)), values.max() - values.min() + 1
+    distinct, span = len(np.unique(values)), float(values.max()) - float(values.min()) + 1
     if n < 10:
         return j == 0 and n > 4 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
     serial = j == 0 and table.is_unnamed(0) and values.min() >= 5000 and distinct > 0.9 * n

@@ -10,7 +10,7 @@ import numpy as np
 
 from microbp.data import columns
 from microbp.data.columns import MAX_CATEGORIES, Contents
-from microbp.data.problems import PROBLEMS, Problem
+from microbp.data.problems import PROBLEMS, Problem, sincos
 from microbp.data.schema import Array, Column, Schema, encode
 from microbp.data.tables import Table, listing, on_lines, quoted
 
@@ -45,7 +45,7 @@ def from_problem(name: str, test_size: float | None = None, seed: int = 0) -> Da
         X_test, T_test, where = X.round(), T, "the four patterns with inputs of exactly 0 and 1"
     else:
         side = math.isqrt(len(X))
-        fine = PROBLEMS[name](2 * side - 1)  # type: ignore[call-arg]
+        fine = sincos(2 * side - 1)
         middles = np.arange(len(fine.X)).reshape(2 * side - 1, -1)[1::2, 1::2].ravel()
         X_test, T_test = np.array(fine.X)[middles], np.array(fine.T)[middles]
         where = "the middles of the grid's squares"

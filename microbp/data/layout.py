@@ -36,6 +36,7 @@ def find_dialect(head: list[str], delimiter: str | None) -> Dialect:
     lines = lines[len(lines) // 3 :] if len(lines) > 5 else lines  # clear of any title
     count = max(2, min(40, 20_000 // len(lines[-1])))
     sample = "".join(line[:10_000].rstrip("\n") + "\n" for line in lines[-count:])
+    sample = sample.replace("\0", "")  # which CleverCSV's parser refuses
     found = Detector().detect(sample, delimiters=delimiter or DELIMITERS.values())
     if found is None and delimiter is None:
         raise ValueError("cannot tell what separates the cells: give --delimiter")
@@ -50,6 +51,7 @@ def _is_aligned(lines: list[str], dialect: Dialect, aligned: Dialect) -> bool:
     """Columns lined up with spaces and tabs have no one delimiter for CleverCSV to find."""
     if dialect.delimiter not in ",\t":
         return False
+    lines = lines if len(lines) > 5 else lines[len(lines) // 2 :]  # a short file may have a title
     rows, words = (list(d.reader(lines, strict=False)) for d in (dialect, aligned))
     if len(set(map(len, words))) > 1 or len(words[0]) == 1:
         return False
@@ -103,11 +105,13 @@ def find_layout(rows: list[Row], header: bool | None, known: Known) -> Layout:
 
     keys = {name_key(name) for name in known.names if not is_number(name)}
     named = [i for i in range(first + 1) if keys & set(map(name_key, rows[i][1]))]
-    above = [i for i in fitting if i < first and _could_name(rows[i][1], numeric, body)]
+    above = [
+        i for i in fitting if i < first and _could_name(rows[i][1], numeric, width, i in named)
+    ]
     if above:
         # The fullest row. Of equals the lowest, unless that could be data with one bad cell.
         low = 1 if len(numeric) > 1 else -1
-        top = max(above, key=lambda i: (i in named, len(set(_filled(rows[i][1]))), low * i))
+        top = max(above, key=lambda i: (_own_words(rows[i][1], body), i in named, low * i))
     elif first and _is_uneven_header(rows[first - 1], width, first - 1 in named, header):
         names = _mend_header(rows[first - 1], rows[first:], width)
         return Layout(width, names, first, rows[first - 1][0])
@@ -145,13 +149,16 @@ def _mostly_numbers(cells: list[str]) -> bool:
     return found > 0 and found >= sum(map(is_text, cells))
 
 
-def _could_name(cells: list[str], numeric: list[int], body: list[list[str]]) -> bool:
-    """Mostly filled, with a word over some numbers, and none of the labels that the data has."""
-    filled, width = len(_filled(cells)), max(map(_reach, body))
+def _could_name(cells: list[str], numeric: list[int], width: int, named: bool) -> bool:
+    filled = len(_filled(cells))
     full = 2 * filled > width or (filled == 1 and width == 2 and not cells[0].strip())
-    labels = [(j, cell) for j, cell in enumerate(cells[: min(width, PROBED)]) if is_text(cell)]
-    recurs = sum(row[j] == cell for j, cell in labels for row in body) > 1
-    return full and not recurs and any(is_text(cells[j]) for j in numeric)
+    return (full or named) and any(is_text(cells[j]) for j in numeric)
+
+
+def _own_words(cells: list[str], body: list[list[str]]) -> int:
+    """How many different things a row says that the data below it does not."""
+    columns = zip(cells, *body, strict=False)
+    return len(set(_filled([cell for cell, *below in columns if cell not in below])))
 
 
 def _is_units(cells: list[str], numeric: list[int]) -> bool:
@@ -208,7 +215,7 @@ def _is_header(rows: list[Row], numeric: list[int], named: bool, labels: Collect
             below = Counter(tidy(cells[j]) for cells in rest if j < len(cells))
             recurs.append(tidy(cell) in below or tidy(cell) in labels)
             strange.append(j in numeric or (len(rest) >= 5 * len(below) > 0 and not recurs[-1]))
-    if not any(recurs) and recurs and (named or not numeric):
+    if recurs and (_share(recurs) < 0.5 if named else not any(recurs) and not numeric):
         return True
     counting = len(_filled(first)) > 2 and all(c == str(j) for j, c in enumerate(_filled(first)))
     if counting or (any(strange) and _share(recurs) < 0.5):

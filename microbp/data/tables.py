@@ -242,12 +242,17 @@ def _read(path: str, file: TextIO, reading: Reading, known: Known) -> Table:
     columns, places = _columns(chain(top[layout.start :], rows), layout.width, skipped)
     if not places:
         raise ValueError("it has a header but no rows of data")
+    blank = [line for line in blank if places[0] < line < places[-1]]
+    if layout.width == 1 and blank:  # with one column, a blank line is how a gap is written
+        found = dict(zip(places, columns[0].split(BREAK), strict=True))
+        places, blank = array("q", sorted([*places, *blank])), []
+        columns = [BREAK.join(found.get(line, "") for line in places)]
     table = Table(path, [], layout.names is not None, columns, np.array(places, np.int64),
                   dialect.delimiter, reading.decimal)  # fmt: skip
     _name_columns(table, layout.names or [""] * layout.width)
     if skipped:
         table.notes.append(f"{on_lines(skipped)} skipped: a title, units or a comment")
-    if blank := [line for line in blank if places[0] < line < places[-1]]:
+    if blank:
         table.notes.append(f"{on_lines(blank)} skipped: blank")
     _drop_totals(table, known.labels)
     return table

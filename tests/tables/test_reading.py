@@ -2,6 +2,7 @@
 
 import csv
 import math
+import random
 
 import numpy as np
 import pytest
@@ -128,6 +129,10 @@ def test_gaps_in_the_first_row(read, gap, header):
     assert from_table(table, ["4"]).gaps == 1
 
 
+def test_a_blank_line_in_one_column_is_a_gap(read):
+    np.testing.assert_array_equal(read('x\n1\n\n""\n4\n\n').numbers(0), [1, np.nan, np.nan, 4])
+
+
 def test_tables_of_text_alone(read):
     rows = [row[2:] for row in ROWS]
     assert read([HEADER[2:], *rows]).names == HEADER[2:]
@@ -227,3 +232,35 @@ def test_any_text_is_read_or_refused_plainly(tmp_path_factory, content):
         assert "any.csv" in str(error)
     else:
         assert np.isfinite(data.X).all() and len(data.X) == len(data.T) >= 1
+
+
+def test_a_header_may_repeat_one_of_its_labels(read):
+    assert read([["length", "mass", "clay", "oak"], *ROWS]).names[2:] == ["clay", "oak"]
+
+
+CELLS = {
+    "whole": lambda rng: str(rng.randint(-20, 300)),
+    "real": lambda rng: f"{rng.gauss(0, 50):.{rng.choice([1, 2, 4])}f}",
+    "gappy": lambda rng: rng.choice(["NA", "?", *[f"{rng.random():.2f}"] * 15]),
+    "label": lambda rng: rng.choice(["red", "dark blue", "it's"]),
+}
+
+
+@pytest.mark.parametrize("delimiter", ",;\t ")
+@pytest.mark.parametrize("mark", ".,")
+def test_random_tables_in_every_form(read, delimiter, mark):
+    rng = random.Random(0)
+    for _ in range(60):
+        kinds = ["real", *rng.choices(list(CELLS), k=rng.randint(1, 5))]
+        rng.shuffle(kinds)
+        rows = [[CELLS[kind](rng) for kind in kinds] for _ in range(rng.choice([25, 60, 250]))]
+        rows = [[cell.replace(".", mark) for cell in row] for row in rows]
+        names = rng.choice([[], [[f"c{j}" for j in range(len(kinds))]]])
+        content = rng.choice(["", "Results\n\n"]) + text_of(names + rows, delimiter)
+        table = read(content)
+        assert [column.split(cells.BREAK) for column in table.columns] == [
+            list(column) for column in zip(*rows, strict=True)
+        ], content[:200]
+        assert table.has_header == bool(names)
+        j = kinds.index("real")
+        assert table.numbers(j).tolist() == [float(row[j].replace(",", ".")) for row in rows]
