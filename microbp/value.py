@@ -115,10 +115,16 @@ class Value(Operand):
             return tuple(self._b)
         return (self._a, self._b)[: len(self.op.partials)]
 
+    @property
+    def partials(self) -> tuple[float, ...]:
+        """∂self/∂operand for each of `operands`; CLOSED for a constant and at a closed gate."""
+        if self._a is None or self.op is None:
+            return tuple(self._db)
+        return (self._da, self._db)[: len(self.op.partials)]
+
     def edges(self) -> Iterator[tuple[int, Value, float]]:
-        """(position, input, ∂self/∂input or CLOSED) for each operand that is a node."""
-        partials = self._db if self._a is None else (self._da, self._db)
-        pairs = enumerate(zip(self.operands, partials, strict=False))
+        """(position, input, partial) for each operand that is a node."""
+        pairs = enumerate(zip(self.operands, self.partials, strict=False))
         return ((i, x, d) for i, (x, d) in pairs if type(x) is not float)
 
     @property
