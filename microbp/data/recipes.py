@@ -114,19 +114,19 @@ def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | Non
     scales = {column.scale for column in schema.targets}
     factor = 2 * scales.pop() ** 2 if recipe.loss == "squared_error" and len(scales) == 1 else None
     measured = bool(recipe.tolerance) and factor is None
-    watched = measured or recipe.anneal or recipe.decay_follows_error
     result = Run()
 
-    def after_epoch(history: Any) -> bool:
+    def adjust(history: Any) -> None:
         if recipe.anneal:
             turn = min(history.epochs, recipe.epochs - 1) / recipe.epochs
             optimizer.lr = recipe.lr * math.cos(math.pi / 2 * turn) ** 2
         if recipe.decay_follows_error:  # noisy targets need restraint, and exact ones do not
             unexplained = min(1.0, 2 * history.loss[-1] / data.T.shape[1])
             optimizer.weight_decay = recipe.weight_decay * unexplained
-        if measured:
-            result.errors.append(mean_squared_error(net, schema, data.X, data.T))
-            result.converged = result.errors[-1] < recipe.tolerance
+
+    def measure(history: Any) -> bool:
+        result.errors.append(mean_squared_error(net, schema, data.X, data.T))
+        result.converged = result.errors[-1] < recipe.tolerance
         return result.converged
 
     try:
@@ -134,7 +134,8 @@ def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | Non
             net, data.X, data.T, optimizer, loss=LOSSES[recipe.loss], epochs=recipe.epochs,
             batch_size=recipe.batch_size, seed=seed, progress=progress,
             target_loss=recipe.tolerance / factor if recipe.tolerance and factor else None,
-            on_epoch=after_epoch if watched else None,
+            schedule=adjust if recipe.anneal or recipe.decay_follows_error else None,
+            on_epoch=measure if measured else None,
         )  # fmt: skip
     except DivergenceError as error:
         raise ArithmeticError(f"training diverged in epoch {error.epoch}, and nothing was saved: "

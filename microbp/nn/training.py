@@ -68,17 +68,20 @@ def fit(
     shuffle: bool = True,
     seed: int | None = None,
     on_epoch: Callable[[History], object] | None = None,
+    schedule: Callable[[History], object] | None = None,
     progress: bool | None = None,
 ) -> History:
     """Train the optimizer's weights, so that `model` maps each row of X to that row of T.
 
     A batch's gradient is the mean over its rows: `batch_size=None` is all of them and 1 is pattern
     mode. `on_epoch(history)` may read or change the weights and the optimizer's settings, and stops
-    the run by returning True. Ctrl-C keeps what was learnt; the interrupt carries `.history`.
+    the run by returning True. `schedule(history)` is for the settings alone, and spares copying the
+    weights out and back. Ctrl-C keeps what was learnt; the interrupt carries `.history`.
     """
     if not isinstance(optimizer, Optimizer) or type(optimizer).step is not Optimizer.step:
         raise TypeError(f"fit can compile only SGD's and Adam's own step, not {optimizer!r}")
-    for name, f in (("model", model), ("loss", loss), ("on_epoch", on_epoch or fit)):
+    hooks = {name: f for name, f in (("on_epoch", on_epoch), ("schedule", schedule)) if f}
+    for name, f in {"model": model, "loss": loss, **hooks}.items():
         if not callable(f):
             raise TypeError(f"{name} must be a function, not {f!r}")
     X, T = table("X", X), table("T", T)
@@ -125,7 +128,7 @@ def fit(
     hand_over()
     try:
         while history.epochs < epochs and not history.converged:
-            goal = (history.epochs + 1 if on_epoch else epochs) * trainer.per_epoch
+            goal = (history.epochs + 1 if hooks else epochs) * trainer.per_epoch
             if (losses := trainer.advance(goal - trainer.saved[0])) is None:
                 take_back()
                 row = trainer.failing_row()
@@ -135,7 +138,11 @@ def fit(
                 losses[-1] = trainer.mean_loss()
                 history.converged = losses[-1] <= target
             history.loss += losses
+            history.updates = trainer.saved[0]
             bar.show(trainer.saved[0] / trainer.per_epoch, history.loss)
+            if schedule and losses:
+                schedule(history)
+                trainer.configure(*optimizer.prepare(), earlier)
             if on_epoch and losses:
                 take_back()
                 if (answer := on_epoch(history)) is True or answer is np.True_:
@@ -145,7 +152,7 @@ def fit(
         interrupt.history = history  # type: ignore[attr-defined]
         raise
     finally:
-        if history.updates != trainer.saved[0]:
+        if optimizer.updates != earlier + trainer.saved[0]:
             take_back()
         bar.close()
     return history

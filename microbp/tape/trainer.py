@@ -51,6 +51,11 @@ class Trainer:
         self.saved = (*self.saved[:2], self._live.copy())
 
     def configure(self, rule: Rule, settings: tuple[float, ...], earlier_updates: int) -> None:
+        size = (1 + updates.RULES[rule][1]) * self.plan.layout.span
+        if size != len(self._live):  # another rule, which starts its own state
+            self.machine.theta[self.plan.layout.span : size] = 0
+            self._live = self.machine.theta[:size]
+            self.saved = (*self.saved[:2], self._live.copy())
         self._configuration = (rule, settings, earlier_updates)
         job = self.machine.job
         self.machine.set_rule(list(updates.RULES).index(rule))

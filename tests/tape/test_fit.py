@@ -95,6 +95,20 @@ def test_on_epoch_sees_the_weights_and_may_steer():
     assert seen[2] == weights(net) == approx([7, *seen[1][1:]])
 
 
+def test_a_schedule_does_what_on_epoch_would():
+    def run(hook):
+        net = MLP([2, 3, 1], seed=0)
+        optimizer = SGD(net.parameters(), 1)
+
+        def adjust(history):
+            optimizer.lr, optimizer.momentum = 1 / history.updates, history.epochs % 3 / 4
+
+        fit(net, X, T, optimizer, epochs=8, batch_size=1, seed=0, **{hook: adjust})
+        return weights(net), optimizer.state, optimizer.updates
+
+    assert run("schedule") == run("on_epoch")
+
+
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
