@@ -84,7 +84,7 @@ def first_stop(among: Steps, kind: str, start: int = 0) -> Stop | None:
                 return Stop(index, x, f"Stopped: {names.gradient(x)} adds up to {total}.")
     if kind == "nan" and record.output.data != record.output.data and len(among):
         node = first_nan(record.output)
-        if (index := among[node].index) >= start:
+        if start <= (index := among[node].index) < len(among):
             return Stop(index, node, f"Stopped: the forward pass first met NaN in {names[node]}.")
     return None
 
@@ -110,11 +110,13 @@ class Stepper:
 
     def run_to(self, kind: str) -> None:
         start = self.index + (self._stopped == (kind, self.index))
-        if stop := first_stop(self.steps, kind, start):
+        later = first_stop(self.steps, kind, start)
+        if stop := later or first_stop(self.steps[:start], kind):
             self.go(stop.index, stop.input)
-            self.message, self._stopped = stop.reason, (kind, stop.index)
+            self.message = stop.reason + " That is the first; none is later." * (not later)
+            self._stopped = kind, stop.index
         else:
-            self.message = f"No {'later ' * bool(start)}gradient is {STOPS[kind]}."
+            self.message = f"No gradient is {STOPS[kind]}."
 
     def press(self, key: str) -> bool:
         """Act on a key. False means quit."""

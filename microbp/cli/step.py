@@ -65,13 +65,15 @@ def step(
         if not page and suffix not in export.FORMATS:
             known = ", ".join([PAGES[0], *export.FORMATS])
             raise ValueError(f"cannot tell a format from '{output}': the formats are {known}")
+        if source.table and output.exists() and output.samefile(source.table):
+            raise ValueError(f"-o would overwrite the table {output}: choose another name")
         if leaf or until or (page and (table or only)):
             raise ValueError("-o does not go with --paths or --until, nor a page with --table "
                              "or --only")  # fmt: skip
         if page:
             import viz
 
-            viz.walkthrough(source.record, lr=lr, notation=source.notation).save(output)
+            viz.walkthrough(source.record, lr, source.notation, digits=digits).save(output)
         elif table:
             whole.table(lr, digits, every).save(output)
         else:

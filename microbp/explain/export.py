@@ -6,10 +6,11 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from microbp.explain.formulas import Formula, Line, Name, tex_text
+from microbp.explain.formulas import Form, Formula, Line, Name, tex_text
 from microbp.files import write_atomically
 
 if TYPE_CHECKING:
@@ -17,7 +18,11 @@ if TYPE_CHECKING:
     from microbp.explain.table import Table
 
 MAX_EXPORTED = 5000  # steps in one document
+MAX_GIVEN, ROWS_A_PAGE = 60, 45
 FORMATS = (".md", ".tex", ".txt")
+
+
+Dialect = tuple[Callable[[Formula], str], Callable[[str], str]]  # writes formulas; writes text
 
 
 def indent(line: Line) -> int:
@@ -39,10 +44,13 @@ def _sections(steps: Steps, every: bool) -> Iterator[tuple[int, str, list[Line]]
     yield 1, "Backpropagation, step by step", steps.heading()
     nodes = sorted((step.node for step in steps), key=lambda node: node.order)
     leaves = dict.fromkeys(x for node in nodes for x in node.inputs if x.op is None)
-    known = [steps.forward(x) for x in leaves if x not in steps.record.lost]
-    given = [Line("forward", formula) for formula in known[:60]]
-    if len(known) > len(given):
-        given.append(Line("note", None, f"⋯ and {len(known) - len(given):,} more."))
+    known = sorted(leaves.keys() - steps.record.lost, key=lambda x: (steps.record.role(x), x.order))
+    given = []
+    for _, group in groupby(known[:MAX_GIVEN], steps.record.role):
+        values = list(map(steps.forward, group))
+        given += [Line("forward", Form(",", *values[i : i + 4])) for i in range(0, len(values), 4)]
+    if len(known) > MAX_GIVEN:
+        given.append(Line("note", None, f"⋯ and {len(known) - MAX_GIVEN:,} more."))
     yield 2, "Given", given
     yield 2, "Forward pass", [Line("forward", steps.forward(node)) for node in nodes]
     yield 2, "Backward pass", []
@@ -66,11 +74,23 @@ def _markdown_formula(f: Formula | None) -> str:
     return _markdown_text(str(f)) if plain or _is_word(f) else f"${f.latex()}$"
 
 
+_MARKDOWN: Dialect = _markdown_formula, _markdown_text
+
+
 def _is_word(f: Formula) -> bool:
     return isinstance(f, Name) and not f.sub and len(f.base) > 1 and f.base[1] != "′"
 
 
-def _line(line: Line, formula: Callable[[Formula], str], text: Callable[[str], str]) -> str:
+def _title(level: int, title: str, lines: list[Line], dialect: Dialect) -> str:
+    """A step's title ends in its node's name, which is typeset as in its first line."""
+    formula, text = dialect
+    if level < 3 or lines[0].formula is None:
+        return text(title)
+    return f"{text(title.partition(': ')[0])}: {formula(lines[0].formula.parts[0])}"
+
+
+def _line(line: Line, dialect: Dialect) -> str:
+    formula, text = dialect
     if line.formula is None:
         return text(line.note)
     return formula(line.formula) + (f" ({text(line.note)})" if line.note else "")
@@ -80,7 +100,7 @@ def _markdown_lines(lines: list[Line]) -> str:
     items: list[str] = []
     for line in lines:
         inset = "  " * (line.kind == "total" and bool(items) and line.formula is not None)
-        items.append(f"{inset}- {_line(line, _markdown_formula, _markdown_text)}\n")
+        items.append(f"{inset}- {_line(line, _MARKDOWN)}\n")
     return "".join(items)
 
 
@@ -94,7 +114,10 @@ def markdown_table(table: Table) -> str:
 def markdown(steps: Steps, lr: float | None, every: bool) -> str:
     blocks = []
     for level, title, lines in _sections(steps, every):
-        blocks += [f"{'#' * level} {_markdown_text(title)}\n", _markdown_lines(lines)]
+        blocks += [
+            f"{'#' * level} {_title(level, title, lines, _MARKDOWN)}\n",
+            _markdown_lines(lines),
+        ]
     blocks.append(markdown_table(steps.table(lr, steps.digits, every)))
     return "\n".join(filter(None, blocks))
 
@@ -105,27 +128,32 @@ def _latex_formula(f: Formula | None) -> str:
     return tex_text(str(f)) if _is_word(f) else rf"$\displaystyle {f.latex()}$"
 
 
+_LATEX: Dialect = _latex_formula, tex_text
+
+
 def _latex_lines(lines: list[Line]) -> str:
     return "".join(
-        rf"\entry{{{indent(line) - 2}}}{{{_line(line, _latex_formula, tex_text)}}}" + "\n"
-        for line in lines
+        rf"\entry{{{indent(line) - 2}}}{{{_line(line, _LATEX)}}}" + "\n" for line in lines
     )
 
 
 def latex_table(table: Table) -> str:
+    """A page's worth of rows to each tabular: a longtable aligns only on LaTeX's second run."""
     columns = "".join("l" if i in table.name_columns else "r" for i in range(len(table.header)))
     header, *rows = (" & ".join(map(_latex_formula, row)) for row in [table.header, *table.rows])
-    return (
-        f"{{\\small\\setlength{{\\tabcolsep}}{{4pt}}\n\\begin{{longtable}}{{{columns}}}\n"
-        f"{header} \\\\[1.5ex] \\hline \\noalign{{\\smallskip}} \\endhead\n"
-        + "".join(f"{row} \\\\\n" for row in rows)
-        + f"\\end{{longtable}}}}\n{_latex_lines(table.notes)}"
-    )
+    pages = [
+        f"{{\\small\\setlength{{\\tabcolsep}}{{4pt}}\\begin{{tabular}}{{{columns}}}\n"
+        f"{header} \\\\[1.5ex] \\hline \\noalign{{\\smallskip}}\n"
+        + "".join(f"{row} \\\\\n" for row in rows[start : start + ROWS_A_PAGE])
+        + "\\end{tabular}}\\par\\bigskip\n"
+        for start in range(0, len(rows), ROWS_A_PAGE)
+    ]
+    return "".join(pages) + _latex_lines(table.notes)
 
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
-\usepackage{amsmath,iftex,longtable}
+\usepackage{amsmath,iftex}
 \ifPDFTeX
   \ProvideTextCommandDefault{\textquotedbl}{\texttt{\char34}}
 %s\fi
@@ -149,7 +177,8 @@ _PDFTEX_LETTERS = set(map(chr, range(0xC0, 0x100))) - set("ÐÞðþ") | set("·�
 
 def latex(steps: Steps, lr: float | None, every: bool) -> str:
     body = [
-        f"\n\\{'sub' * (level - 1)}section*{{{tex_text(title)}}}\n{_latex_lines(lines)}"
+        f"\n\\{'sub' * (level - 1)}section*{{{_title(level, title, lines, _LATEX)}}}\n"
+        + _latex_lines(lines)
         for level, title, lines in _sections(steps, every)
     ]
     return latex_document("".join(body) + latex_table(steps.table(lr, steps.digits, every)))

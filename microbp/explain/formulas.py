@@ -29,7 +29,7 @@ _TEX_ESCAPES = {
     **{c: f"{{{c}}}" for c in "-,[]"},  # no ligatures, and no optional arguments
     "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\textquotedbl{}",
-    "'": r"\textquotesingle{}", "`": r"\textasciigrave{}",
+    "'": "{'}", "`": r"\textasciigrave{}",
 }  # fmt: skip
 TEX_SIGNS = {
     **{c: "\\" + unicodedata.name(c).split()[-1].lower() for c in "αβγδεζηθικμνξπρστυφχψω"},
@@ -154,7 +154,8 @@ class Infix(NamedTuple):
 
 INFIX = {
     "=": Infix(0, " = ", "="), "+=": Infix(0, " += ", r"\mathrel{+}="),
-    "←": Infix(0, " ← ", r"\leftarrow"), "→": Infix(0, " → ", r"\to"), ",": Infix(0, ", ", ","),
+    "←": Infix(0, " ← ", r"\leftarrow"), "→": Infix(0, " → ", r"\to"),
+    ",": Infix(0, ", ", r",\quad"),
     "or": Infix(1, " or ", r"\lor"), "and": Infix(1, " and ", r"\land"),
     "<": Infix(2, " < ", "<"), "<=": Infix(2, " ≤ ", r"\le"), "==": Infix(2, " == ", r"\equiv"),
     ">": Infix(2, " > ", ">"), ">=": Infix(2, " ≥ ", r"\ge"), "!=": Infix(2, " ≠ ", r"\ne"),

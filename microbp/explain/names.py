@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from microbp.backward import age
 from microbp.explain.formulas import Form, Name
-from microbp.explain.neurons import Unit, customary_role, is_loss
+from microbp.explain.neurons import Unit, is_loss
 from microbp.text import printable
 from microbp.value import Value
 
@@ -41,6 +41,12 @@ def notation_named(name: str) -> Notation:
     if not isinstance(name, str) or name not in NOTATIONS:
         raise ValueError(f"notation is {' or '.join(map(repr, NOTATIONS))}, not {name!r}")
     return NOTATIONS[name]
+
+
+class NoSuchNode(KeyError, ValueError):
+    """A name that no node has: a failed look-up, and a user's mistake."""
+
+    __str__ = ValueError.__str__  # KeyError would put the message in quotes
 
 
 def _label(label: object) -> Name:
@@ -110,7 +116,7 @@ class Names:
         near = near or get_close_matches(text, list(self._by_text)[-2000:])
         some = near or [str(self[node]) for node in self.nodes[:-7:-1]]
         lead = "did you mean" if near else "the names begin"
-        raise ValueError(
+        raise NoSuchNode(
             f"no node is named '{text}': {lead} {', '.join(some[:6])}{'?' * bool(near)}"
         )
 
@@ -179,6 +185,8 @@ class Names:
             names[unit.s] = self._of(words.sum, unit)
             if unit.bias is not None and unit.bias not in names:
                 names[unit.bias] = self._of("b", unit)
+            if unit.sample and all(map(names.__contains__, unit.inputs)):
+                continue  # an earlier sample has named the weights, and another unit the inputs
             to, many = self._index(unit), len(unit.inputs) > 1
             for k, (w, x) in enumerate(zip(unit.weights, unit.inputs, strict=True), 1):
                 if w in names and x in names:
@@ -186,10 +194,11 @@ class Names:
                 origin = self._index(makers[x]) if x in makers else f"d{k}" if many else "d"
                 if isinstance(x, Value) and x.op is None and x not in names:
                     names[x] = Name("x", origin if lecture else str(k))
-                if w not in names:
-                    j_k = f"{unit.unit + 1}{',' * self._wide}{k}"
-                    names[w] = Name("w", origin + to) if lecture else self._of("w", unit)
-                    names[w].sub = names[w].sub if lecture else j_k
+                if w not in names and lecture:
+                    names[w] = Name("w", origin + to)
+                elif w not in names:
+                    names[w] = self._of("w", unit)
+                    names[w].sub += f"{',' * self._wide}{k}"
 
         for node in filter(is_loss, self.nodes):
             names[node] = Name(words.loss)  # one sample's
@@ -202,5 +211,5 @@ class Names:
         letters = {"weight": "w", "input": "x", "target": words.target}
         for node in self.nodes:
             if node.role and node not in names:
-                names[node] = Name(letters[customary_role(node) or ""])
+                names[node] = Name(letters[node.role])
         return names

@@ -209,7 +209,7 @@ def _seat(nodes: list[Value], units: list[Unit]) -> None:
     places = [unit.s.place for unit in first.values()]
     if (
         None not in places
-        and len(set(places)) == len(places)
+        and len({p[:2] for p in places}) == len(places)
         and len({p.depth for p in places}) == 1
     ):
         for unit in units:  # one network, which knows its own shape

@@ -6,23 +6,33 @@ always be read back: ∂(w·x)/∂x is the old w, and a bias is what the sum has
 
 from __future__ import annotations
 
+import math
+
 from microbp.backward import CLOSED
 from microbp.explain.templates import close
 from microbp.value import Value
 
 
 def _inputs(node: Value, old: dict[Value, float]) -> list[float]:
-    return [x if type(x) is float else float(old.get(x, x.data)) for x in node.operands]
+    return [x if type(x) is float else old[x] if x in old else float(x.data) for x in node.operands]
+
+
+def _differ(recorded: float, slope: float) -> bool:
+    return recorded is not CLOSED and not close(recorded, slope)
 
 
 def adds_up(node: Value, old: dict[Value, float]) -> bool:
     """Whether the node's value and local derivatives follow from its inputs, `old` ones first."""
     assert node.op is not None
     inputs = _inputs(node, old)
-    if not close(node.op.value(inputs), node.data):
-        return False
-    slopes = node.op.slopes(inputs, node.data)
-    return all(d is CLOSED or d == slopes[i] or close(d, slopes[i]) for i, _, d in node.edges())
+    y, slopes = node.op.value(inputs), node.op.slopes(inputs, node.data)
+    if y != node.data and not close(
+        y, node.data
+    ):  # where terms cancel, rounding goes by their size and not by y's
+        size = sum(abs(x * d) for x, d in zip(inputs, slopes, strict=True))
+        if not abs(y - node.data) <= 1e-14 * size < math.inf:
+            return False
+    return not [i for i, _, d in node.edges() if d != slopes[i] and _differ(d, slopes[i])]
 
 
 def _recover(node: Value, suspects: set[Value], old: dict[Value, float]) -> dict[Value, float]:
@@ -61,10 +71,10 @@ def old_values(nodes: list[Value]) -> tuple[dict[Value, float], set[Value]]:
     for node in nodes:
         if not unsettled:
             break
-        if node.op is None or unsettled.isdisjoint(node.operands):
+        if node.op is None or unsettled.isdisjoint(operands := node.operands):
             continue
         if not adds_up(node, old):
-            suspects = unsettled.intersection(node.operands)
+            suspects = unsettled.intersection(operands)
             found = _recover(node, suspects, old)
             if not adds_up(node, {x: old[x] for x in node.inputs if x in old} | found):
                 lost |= suspects

@@ -105,7 +105,7 @@ class Step:
         for share in flows:
             lines += self._lines_of(share)
         if left_out := len(self.flows) - len(flows):
-            note = f"⋯ and {left_out:,} more inputs, which get their gradients in the same way."
+            note = f"⋯ and {left_out:,} more inputs, in the same way (every=True or --all)."
             lines.append(Line("note", None, note))
         if not flows:
             lines.append(Line("note", None, "It has no inputs, so the gradient stops here."))

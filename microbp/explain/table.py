@@ -52,7 +52,7 @@ class Table:
         self._book, record, words = book, book.record, book.words
         self._lr = None if lr is None else real("the step size lr", lr, positive=True)
         self._trained = set(record.weights)
-        self._new = {} if lr is None else record.update(lr)
+        self._new = {} if lr is None or record.lost else record.update(lr)
         J, s, y = book.names[record.output], Name(words.sum), Name(words.hidden)
         of_units: Row = [Name("unit"), s, y, Name("e"), Name("g′"), Name("δ")]
         if not book.lecture:
@@ -80,7 +80,9 @@ class Table:
         )]  # fmt: skip
 
         self.notes = [Line("forward", equation(J, self._number(record.value(record.output))))]
-        if self._lr is not None:
+        if record.lost:
+            self.notes.append(Line("note", None, "?: leaves have changed since the forward pass."))
+        elif self._lr is not None:
             rule = Form("←", w, Form("-", w, Form("*", ETA, Form("d", J, w))))
             rule = Form(",", rule, equation(ETA, Number(self._lr, 15)))
             after = equation(J, self._number(self._new[record.output]))
@@ -108,7 +110,8 @@ class Table:
         if not isinstance(w, Value):
             return [w, *[None] * (columns - 1)]
         value = Name("?") if w in record.lost else self._number(record.value(w))
-        new = self._number(self._new[w]) if w in self._new and w in self._trained else Name("fixed")
+        new = self._number(self._new[w]) if self._new else Name("?")
+        new = new if w in self._trained else Name("fixed")
         row: Row = [self._book.names[w], value, self._number(record.grads.get(w)), new]
         return row[:columns]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from microbp.backward import blame
@@ -91,6 +92,10 @@ class Writer:
 
     def heading(self) -> list[Line]:
         """The loss's definition, and what a reader must know before the first step."""
+        return list(self._heading)
+
+    @cached_property
+    def _heading(self) -> list[Line]:
         record, words = self.record, self.words
         lines = [Line("forward", self.definition(record.output))]
         sample = next(filter(is_loss, record.nodes), record.output)

@@ -40,6 +40,7 @@ class Source:
     notation: str
     rebuild: Callable[[], Value] | None = None  # afresh, from what the same leaves now hold
     net: MLP | None = None
+    table: Path | None = None  # where its sample came from
 
 
 def _kind(text: str) -> str:
@@ -120,7 +121,7 @@ def open_source(
     if fixed_bias:
         network.fix_biases(net)
     network.assign(build, named_values(values), notation)
-    return Source(Record(build()), notation, build, net)
+    return Source(Record(build()), notation, build, net, data)
 
 
 def takes_source(command: Callable[..., None]) -> Callable[..., None]:

@@ -14,7 +14,7 @@ import sys
 import traceback
 from array import array
 from bisect import bisect_left
-from collections import deque
+from collections import Counter, deque
 from contextlib import redirect_stdout
 from functools import cache
 from types import FrameType, ModuleType
@@ -154,6 +154,11 @@ class _Watch:
                 best[order] = depth, name
         for order, node in nameless.items():
             node.label = best[order][1] if order in best else self.variables.get(node)
+        uses = Counter(node.label for node in nameless.values())
+        for unit in record.neurons:  # s_q1 and s_q2 say more than one `act` for every neuron
+            for node in (unit.s, unit.y, *unit.parameters):
+                if node.order in nameless and uses[node.label] > 1:
+                    node.label = None
         return record
 
 

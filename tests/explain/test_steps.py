@@ -1,0 +1,165 @@
+"""The steps: their totals are the pass's, their arithmetic holds, and they change nothing."""
+
+import math
+
+import pytest
+from explain.graphs import LABELS, arithmetic, baydin, graphs, labelled, leaves, mazur
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from microbp import SGD, Value, define_op, maximum, steps
+from microbp.explain.record import Record
+
+
+def totals(S, x):
+    return [(f.total, f.waiting) for step in S for f in step.flows if f.input is x]
+
+
+def test_baydins_running_totals():
+    J, x1, x2 = baydin()
+    S = steps(J)
+    assert totals(S, x1) == [(5, 1), (5.5, 0)]
+    assert [(round(t, 3), n) for t, n in totals(S, x2)] == [(-0.284, 1), (1.716, 0)]
+    text = str(S)
+    assert text.startswith("J = ln(x1) + x1·x2 − sin(x2) = 11.65\n")
+    assert "∂J/∂x1 = 5  (so far; 1 consumer to come: v1)" in text
+    assert "∂J/∂x1 = 5 + 0.5 = 5.5  (complete)" in text
+    assert "∂J/∂x2 = -0.2837 + 2 = 1.716  (complete)" in text
+
+
+@settings(max_examples=300)
+@given(graphs())
+def test_totals_equal_backward(graph):
+    J, xs = graph
+    assume(J.data == J.data)
+    S = steps(J)
+    completed = [f for step in reversed(S) for f in step.flows if f.complete]
+    assert [x.grad for x in xs] == [0] * len(xs)
+    assert len(completed) == len({f.input for f in completed}) == len(S.record.nodes) - 1
+    J.backward()
+    for f in completed:
+        assert f.total == pytest.approx(f.input.grad, rel=0, abs=0, nan_ok=True)
+    for step in S:
+        assert step.grad == pytest.approx(step.node.grad, rel=0, abs=0, nan_ok=True)
+
+
+@settings(max_examples=300)
+@given(graphs(), st.lists(st.sampled_from([0, 0.25, -1.5]), min_size=3, max_size=3))
+def test_printed_arithmetic_holds_even_after_leaves_change(graph, changes):
+    J, xs = graph
+    for x, change in zip(xs, changes, strict=False):
+        x.data += change
+    S = steps(J)
+    for line, got, shown in arithmetic(str(S)):
+        assert got == pytest.approx(shown, rel=3e-3, abs=1e-300), line
+    assert bool(S.record.changed or S.record.lost) <= any(changes)
+    assert "\\end{document}" in S.latex(lr=0.1)
+
+
+def test_digits_grow_where_rounding_would_mislead():
+    text = str(steps(Value(12).sigmoid()))
+    assert "0.9999938558·(1 − 0.9999938558) = 6.144e-6" in text
+    assert "J·(1 − J) = 4.248e-18" in str(steps(Value(40).sigmoid()))
+    assert len(list(arithmetic(text))) == 2
+
+
+def test_after_an_update_the_steps_are_those_of_the_forward_pass():
+    J, net = mazur()
+    before = list(map(str, steps(J))), str(steps(J).table(0.5))
+    J.backward()
+    SGD(net.parameters(), 0.5).step()
+    assert (list(map(str, steps(J))), str(steps(J).table(0.5))) == before
+    assert "w_d1q1 was 0.15 and is now 0.149781" in str(steps(J))
+
+
+def test_an_old_value_past_recall_is_not_shown():
+    (w,) = leaves(w=2.0)
+    J = w.sin()
+    w.data = 10.0
+    S = steps(J)
+    assert "J = sin(w) = 0.9093" in str(S) and "10" not in f"{S}{S.table(0.1)}"
+    with pytest.raises(ValueError, match="build the loss again"):
+        S.record.update(0.1)
+
+
+def test_a_gradient_that_never_arrived_is_not_shown_as_zero():
+    x, u = leaves(x=0, u=3)
+    S = steps((x**0.5 - u).named("s").relu() + x)
+    assert not S["s"].reached and "No gradient reaches s" in str(S["s"])
+    assert "∂J/∂u" not in str(S) and "u gets no gradient" in str(S)
+    assert [str(row[2]) for row in S.table().rows] == ["1", "none"]
+
+
+def test_a_tie_and_a_square():
+    (x,) = leaves(x=1)
+    assert "∂J/∂x = 0.5  (a corner: a tie splits evenly)" in str(steps(maximum(x, 1)))
+    assert [f.complete for f in steps(x * x)[0].flows] == [False, True]
+
+
+def test_a_nan_graph_is_shown_and_blamed():
+    text = str(steps(((Value(1) - 5).log() * 2).tanh()))
+    assert "log(-4)" in text.splitlines()[1] and "Step 4 of 4" in text
+
+
+def test_a_users_op():
+    cube = define_op("cube", lambda a: a * a * a, lambda a, y: 3 * a * a)
+    text = str(steps(cube(*leaves(x=2))))
+    assert "J = cube(x) = 8" in text and "∂J/∂x = 12" in text
+
+
+def test_indexing():
+    J, _ = mazur()
+    S = steps(J)
+    assert len(S) == 9 and S[0].node is J and S[-1].name == "s_q1"
+    assert S["y_q2"].index == S["yq2"].index == 5
+    assert S["w_q1p2"].name == "s_p2"
+    assert [step.index for step in S[2:4]] == [2, 3]
+    with pytest.raises(LookupError, match="did you mean y_q1"):
+        S["y_q"]
+    with pytest.raises(IndexError, match="9 steps"):
+        S[9]
+
+
+def test_names_are_unique_and_stable():
+    def build():
+        a, b, c = leaves(h=1, v1=2, J=3)
+        return ((a * b).named("h") + (b * c).named("h#1")) * Value(4)
+
+    names = [[str(r.names()[x]) for x in r.nodes] for r in (Record(build()), Record(build()))]
+    assert names[0] == names[1] == ["h#2", "v1", "J", "h#3", "h#1", "vv1", "u1", "vv2"]
+    record = Record(build())
+    assert [record.names().find(name) for name in names[0]] == record.nodes
+
+
+def test_labels_are_shown_as_typed():
+    S = steps(labelled())
+    for label in LABELS:
+        assert f"∂J/∂{label} = " in str(S[label]) and f"\n{label} " in str(S.table())
+    assert "\x1b" not in str(steps(Value(1, label="\x1b[2J") * 2))
+
+
+def test_a_deep_graph():
+    y = x = Value(1.0)
+    for _ in range(20_000):
+        y = y + x
+    S = steps(y)
+    assert S[-1].flows[-1].total == 20_001 and "19,999 consumers to come" in str(S[0])
+    assert len(repr(S)) < 3000
+    with pytest.raises(ValueError, match=r"steps\(J\)\[:100\]"):
+        S.markdown()
+    assert "Step 100 of" in S[:100].markdown()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda J: steps([J]), "one item"),
+        (lambda J: steps(J, "bishop"), "'lecture' or 'nielsen'"),
+        (lambda J: steps(J).table(lr=-1), "positive"),
+        (lambda J: steps(J).table(lr=math.nan), "positive"),
+        (lambda J: steps(J).table(digits=0), "digits"),
+    ],
+)
+def test_bad_arguments(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call(baydin()[0])
