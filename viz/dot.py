@@ -89,7 +89,8 @@ def paint(scene: Scene, colours: Mapping[str, str], form: str) -> bytes:
     w, h = scene.width, scene.height
     zoom = min(2, (MAX_PIXELS / (w * h)) ** 0.5, MAX_SIDE / max(w, h)) if form == "png" else 1
     lines = [
-        f'graph {{ graph [bgcolor="{colours["paper"]}" pad=0 dpi={72 * zoom:.3f} notranslate=true '
+        f'graph {{ graph [bgcolor="{colours["paper"]}" dpi={72 * zoom:.3f} notranslate=true '
+        "pad=0 margin=0 "
         f'viewport="{w:.0f},{h:.0f},1,{w / 2:.1f},{h / 2:.1f}" outputorder=edgesfirst]',
         'node [shape=box fixedsize=true margin=0 label=""]',
         f'frame [pos="{w / 2},{h / 2}" width={w / 72:.3f} height={h / 72:.3f} style=invis]',

@@ -59,6 +59,7 @@ class Figure:
     measure: str  # what the links' widths and colours show
     notes: list[str]
     dense: bool = False  # too many links to label
+    to_come: list[float | None] = field(default_factory=list)  # flows that only set the scale
     width: float = 0.0
     height: float = 0.0
 

@@ -42,6 +42,7 @@ class Folding:
         self.group: Array = np.arange(len(wiring.nodes))
         self.middle: Array = np.zeros(len(wiring.nodes), bool)
         self.notes: list[str] = []
+        self.sources, self.targets = wiring.source, wiring.target  # `pairs` keeps one for each link
 
     def merge(self, nodes: Array, heads: Array) -> None:
         """Move the group of each node into the group of its head."""
@@ -51,12 +52,21 @@ class Folding:
 
     def pairs(self) -> tuple[Array, Array]:
         """The distinct links between groups, as sources and targets."""
-        a, b = self.group[self.wiring.source], self.group[self.wiring.target]
+        a, b = self.group[self.sources], self.group[self.targets]
         size = self.group.max() + 1
-        codes = a * size + b
-        codes = np.flatnonzero(np.bincount(codes)) if size < 4096 else np.sort(codes)
-        a, b = np.divmod(codes[np.diff(codes, prepend=-1) != 0], size)
-        return a[a != b], b[a != b]
+        if size > 2048:
+            kept = np.unique(a * size + b, return_index=True)[1]
+        else:  # the same without a sort
+            kept = np.full(size * size, -1)
+            kept[a * size + b] = np.arange(len(a))
+            kept = kept[kept >= 0]
+        kept = kept[a[kept] != b[kept]]
+        self.sources, self.targets = self.sources[kept], self.targets[kept]
+        return a[kept], b[kept]
+
+    def set_apart(self, leaf: int) -> None:
+        self.group[leaf] = self.group.max() + 1
+        self.sources, self.targets = self.wiring.source, self.wiring.target
 
     def renumber(self) -> bool:
         """Number the groups in order of their youngest nodes, if that is topological, or else
@@ -89,7 +99,7 @@ class Folding:
         )
 
     def by_sample(self, heads: Array, terms: int) -> None:
-        self.group = heads.copy()
+        self.group = np.unique(heads, return_inverse=True)[1]
         samples = 1 + max((unit.sample for unit in self.wiring.record.neurons), default=0)
         what = f"{samples:,} samples" if samples > 1 else f"the {terms:,} terms of the sum"
         self.notes.append(f"Folded by sample: {what} lie on top of each other.")
@@ -174,7 +184,7 @@ def fold(wiring: Wiring, how: str, leaf: int | None = None, focus: int | None = 
         if not folding.notes:
             folding.notes.append("Folded: leaves that feed the same node share a stack.")
     if leaf is not None:
-        folding.group[leaf] = folding.group.max() + 1
+        folding.set_apart(leaf)
     folding.renumber()
     if not folding.fits(MOST):
         raise too_large(how)
@@ -239,14 +249,19 @@ def _overlay(wiring: Wiring) -> tuple[Array, int] | None:
         head[index[node]] = heads.setdefault(node.op, index[node])
     for node in sums:
         head[index[node]] = index[sums[-1]]
-    last = np.zeros(len(nodes), int)  # each node's edge to its youngest consumer
-    np.maximum.at(last, wiring.source, np.arange(len(wiring.source)))
-    columns = (a[last[-2::-1]].tolist() for a in (wiring.source, wiring.target, wiring.position))
-    for source, target, position in zip(*columns, strict=True):
-        if head[source] < 0:
-            key = (target if head[target] < 0 else head[target], position, nodes[source].op)
-            head[source] = heads.setdefault(key, source)
+    # An operation goes by its last use. A leaf goes by its first, which is no weight penalty.
+    edge, role = np.zeros(len(nodes), int), np.zeros(len(nodes), int)
+    np.maximum.at(edge, wiring.source, np.arange(len(wiring.source)))
+    first = edge.copy()
+    np.minimum.at(first, wiring.source, np.arange(len(wiring.source)))
+    edge[wiring.leaves], role[wiring.leaves] = first[wiring.leaves], wiring.roles
+    target, position, roles = (
+        a.tolist() for a in (wiring.target[edge], wiring.position[edge], role)
+    )
     head[-1] = len(nodes) - 1
+    for i in reversed(range(len(nodes))):
+        if head[i] < 0:
+            head[i] = heads.setdefault((head[target[i]], position[i], nodes[i].op, roles[i]), i)
     return np.array(head), len(terms)
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +23,8 @@ from viz.layout import arrange
 from viz.wiring import LEAF_ROLES, Array, Wiring, exceeds, split_by
 from viz.wording import number, spread
 
-LABELLED_LINKS = 80  # past this many, or this many between neurons, labels would crowd
-LABELLED_WEIGHTS = 24
+LABELLED_LINKS = 80  # more than this, at over two for each card, have no labels
+LABELLED_WEIGHTS = 24  # nor have more than this between folded neurons
 PENDING = "?"  # in place of a gradient that is still to come
 SO_FAR = "so far"  # in place of "grad", while the gradient is only a running total
 
@@ -89,7 +91,7 @@ class GraphView:
         cards = [self._card(i, content, names) for i, content in enumerate(self.contents)]
         links = [self._link(i, edges, cards, names) for i, edges in enumerate(self.bundles)]
         weights = sum(self.contents[link.target.key].kind == "neurons" for link in links)
-        dense = len(links) > LABELLED_LINKS or weights > LABELLED_WEIGHTS
+        dense = len(links) > max(LABELLED_LINKS, 2 * len(cards)) or weights > LABELLED_WEIGHTS
         output = wording.short(names[self.record.output])
         key = [f"grad = ∂{output}/∂node, in one backward pass"]
         key += [wording.delta_rule(self.record, names)] * bool(self.record.neurons)
@@ -178,6 +180,7 @@ class GraphView:
             figure.cards[self.folding.group[now]].mood = "lit"
         for link, edges in zip(figure.links, self.bundles, strict=True):
             if self.wiring.target[edges[0]] < now:
+                figure.to_come.append(link.flow)
                 link.flow, link.tip = None, ""
             if now in self.wiring.target[edges]:
                 link.mood = "lit"
@@ -185,6 +188,19 @@ class GraphView:
                                f"{PENDING} is still to come.")  # fmt: skip
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A graph has no cycles to collect, and looking for them takes a fifth of a large drawing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def graph_figure(
     subject: Value | Record,
     direction: str,
@@ -218,7 +234,14 @@ def graph_figure(
         figure.notes.insert(
             0, f"The paths from {name}. Their products sum to its gradient: {grad}."
         )
-    if step is not None:
-        view.rewind(figure, step)
-    arrange(figure)
+    if step is None:
+        arrange(figure)
+        return figure
+    view.rewind(figure, step)
+    widest = view.figure(notation, direction)  # so that every step has one layout, as slides need
+    for card in widest.cards:
+        card.rows = {
+            row: max(text, "−0.000" + "0" * digits, key=len) for row, text in card.rows.items()
+        }
+    arrange(figure, widest)
     return figure

@@ -12,6 +12,7 @@ from viz.wording import number
 
 HEAD, ROW, PAD, MARGIN = 28, 19, 9, 18  # a card's heading and rows; space inside and around
 NAME, NUMBER, SMALL = 17, 14, 12.5  # type sizes
+KEY = 40  # room for a row's key, such as "value"
 STACK = 8  # how far the sheets of a folded group stick out
 
 
@@ -70,7 +71,7 @@ def name_width(name: Label, size: float = NAME) -> float:
 
 
 def card_size(card: Card) -> Point:
-    rows = [text_width(k, SMALL) + text_width(v, NUMBER) + 10 for k, v in card.rows.items()]
+    rows = [KEY + text_width(text, NUMBER) for text in card.rows.values()]
     head = name_width(card.name) + text_width(card.caption, SMALL) + 12
     extra = STACK * (card.shape == "stack")
     return max(80, head, *rows) + 2 * PAD + extra, HEAD + ROW * len(rows) + 7 + extra
@@ -99,7 +100,8 @@ def compose(figure: Figure, legend: bool = True) -> Scene:
 
 
 def flow_scale(figure: Figure) -> Scale:
-    return Scale((link.flow for link in figure.links), 4.0 if figure.dense else 6.5)
+    flows = [link.flow for link in figure.links] + figure.to_come
+    return Scale(flows, 4.0 if figure.dense else 6.5)
 
 
 def link_colour(link: Link) -> str:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from functools import cached_property
 from itertools import chain, repeat
-from operator import is_
 from typing import Any
 
 import numpy as np
@@ -34,9 +33,10 @@ class Wiring:
                 flat += chain.from_iterable(node.edges())
             ends.append(len(flat))
         self.target = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0) // 3)
-        self.position, self.local = np.array(flat[0::3], int), np.array(flat[2::3], float)
+        self.position, self.local = np.fromiter(flat[0::3], int), np.fromiter(flat[2::3], float)
         self.source = np.fromiter(map(self.index.__getitem__, flat[1::3]), int)
-        self.closed = np.fromiter(map(is_, flat[2::3], repeat(CLOSED)), bool)
+        self.closed = self.local == 0
+        self.closed[self.closed] = [flat[3 * e + 2] is CLOSED for e in np.flatnonzero(self.closed)]
 
         # `record.flows`, for all edges at once.
         reached = np.fromiter(map(record.grads.__contains__, self.nodes), bool)

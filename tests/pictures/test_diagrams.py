@@ -122,6 +122,13 @@ def test_the_state_at_each_step_has_baydins_running_totals():
     assert sum(link.flow is not None for link in figure.links) == 3
 
 
+def test_every_step_has_one_layout_and_one_scale():
+    J = mazur()[1]
+    figures = [viz.draw(J, step=k).figure for k in range(10)]
+    assert len({tuple((card.x, card.y) for card in f.cards) for f in figures}) == 1
+    assert len({tuple(flow_scale(f).samples()) for f in figures}) == 1
+
+
 def test_highlight_keeps_only_the_leafs_paths():
     net, J = mazur()
     for leaf in ("w_d1q1", net.layers[0].neurons[0].w[0]):

@@ -51,6 +51,12 @@ def test_a_hundred_samples_fold_by_sample():
     assert shown == pytest.approx([grads.min(), grads.max()], rel=0.05)
 
 
+def test_a_weight_penalty_leaves_each_layers_weights_apart():
+    net, J = network([2, 16, 16, 1], samples=5)
+    captions, _ = folded(J + 0.01 * sum(w * w for w in net.parameters()))
+    assert {"32 weights", "256 weights", "16 biases", "337 mul"} <= set(captions)
+
+
 def test_neurons_built_by_hand_fold_too():
     xs = [Value(0.1 * i, role="input") for i in range(3)]
     for width in (5, 5, 1):

@@ -208,8 +208,7 @@ def test_every_frame_and_card_of_a_hard_graph_works(visit, make):
         all('#graph .card').forEach(choose);
         const titles = plan.frames.map((_, i) => (go(i), all('h2').length));
         go(plan.frames.findLastIndex((frame) => frame.phase !== 'update'));
-        return [titles, all('#graph [data-part=value], #graph [data-part=grad], #graph [data-part=δ]')
-            .map((cell) => cell.textContent)];
+        return [titles, all('.card text[data-part]').map((cell) => cell.textContent)];
     }""")
     assert set(shown[0]) == {1}
     assert shown[1] == [text for c in viz.draw(output).figure.cards for text in c.rows.values()]

@@ -53,8 +53,20 @@ def _line(line: Line) -> str:
 
 def _sections(lines: Iterable[Line]) -> str:
     """A section for each input, after one for the node itself."""
-    groups = groupby(lines, lambda line: id(line.node))
-    return "".join(f"<section>{''.join(map(_line, group))}</section>" for _, group in groups)
+    html = []
+    for _, group in groupby(lines, lambda line: id(line.node)):
+        part = list(group)
+        aside = ' class="aside"' * all(line.kind == "note" for line in part)
+        html.append(f"<section{aside}>{''.join(map(_line, part))}</section>")
+    return "".join(html)
+
+
+def _without_result(line: Line) -> Line:
+    """The loss's definition comes before the forward pass has found its value."""
+    sides = line.formula.parts if line.formula and line.formula.kind == "=" else ()
+    if len(sides) > 2 and isinstance(sides[-1], Number):
+        return line._replace(formula=Form("=", *sides[:-1]))
+    return line
 
 
 def _note(text: str) -> Line:
@@ -107,8 +119,8 @@ class Story:
 
         hint = "Step with the arrow keys. Click an input or a weight to see its paths."
         notes = [*self.view.folding.notes, *cautions(self.record), hint]
-        opening = [*told.heading(), *map(_note, notes)]
-        frames = ["<h2>Backpropagation, step by step</h2>" + _sections(opening)]
+        opening = _sections(map(_without_result, told.heading())) + _sections(map(_note, notes))
+        frames = ["<h2>Backpropagation, step by step</h2>" + opening]
         for node in self.forward:
             lines = [Line("forward", told.forward(node))]
             lines += [Line("source", None, text) for text in [self.record.source(node)] if text]
@@ -158,6 +170,7 @@ class Story:
         weights, digits = self.record.weights, self.view.digits
         shown = self._largest(weights, MOST_UPDATES)
         lines = [_note(f"Each weight moves against its gradient, with step size η = {self.lr:g}.")]
+        lines.append(_note("The nodes after them still hold the old pass."))
         if len(shown) < len(weights):
             lines.append(_note(f"These are the {len(shown)} largest of {len(weights):,} moves."))
         lines += [Line("update", told.update(w, self.lr), "", w) for w in shown]
@@ -166,14 +179,14 @@ class Story:
         while digits < 17 and old != new and number(old, digits) == number(new, digits):
             digits += 1  # enough to show the change
         verdict = (
-            "It fell." if new < old
-            else "It rose: this step is too large." if new > old
-            else "It did not change." if new == old
-            else "It is not a number."
+            "it fell" if new < old
+            else "it rose, so this step is too large" if new > old
+            else "it did not change" if new == old
+            else "it is not a number"
         )  # fmt: skip
         result = [
             Line("rule", equation(loss, Number(old, digits)), "before the update"),
-            Line("rule", equation(loss, Number(new, digits, asked=True)), f"after it. {verdict}"),
+            Line("rule", equation(loss, Number(new, digits, asked=True)), f"after it: {verdict}"),
             _note("The graph shows the forward pass again, with the new weights."),
         ]
         return [
@@ -188,7 +201,8 @@ class Story:
             [nodes[i] for i in c.members.tolist() if nodes[i].op is None]
             for c in self.view.contents
         ]
-        budget = min(MOST_LEAVES, 100 * MOST_LEAVES // (1 + len(self.forward)))
+        cost = 1 + len(self.forward) + len(self.wiring.source) // 100  # of one leaf's paths
+        budget = min(MOST_LEAVES, 100 * MOST_LEAVES // cost)
         most = budget
         if sum(map(len, owned)) > budget:
             most = max(1, min(12, budget // sum(map(bool, owned))))
