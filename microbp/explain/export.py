@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from microbp.explain.table import Table
 
 MAX_EXPORTED = 5000  # steps in one document
-MAX_GIVEN, ROWS_A_PAGE = 60, 45
+MAX_GIVEN, ROWS_A_PAGE = 60, 36
 FORMATS = (".md", ".tex", ".txt")
 
 
@@ -142,7 +142,7 @@ def latex_table(table: Table) -> str:
     columns = "".join("l" if i in table.name_columns else "r" for i in range(len(table.header)))
     header, *rows = (" & ".join(map(_latex_formula, row)) for row in [table.header, *table.rows])
     pages = [
-        f"{{\\small\\setlength{{\\tabcolsep}}{{4pt}}\\begin{{tabular}}{{{columns}}}\n"
+        f"{{\\small\\begin{{tabular}}{{{columns}}}\n"
         f"{header} \\\\[1.5ex] \\hline \\noalign{{\\smallskip}}\n"
         + "".join(f"{row} \\\\\n" for row in rows[start : start + ROWS_A_PAGE])
         + "\\end{tabular}}\\par\\bigskip\n"
@@ -158,6 +158,8 @@ _PREAMBLE = r"""\documentclass{article}
   \ProvideTextCommandDefault{\textquotedbl}{\texttt{\char34}}
 %s\fi
 \raggedright
+\renewcommand{\arraystretch}{1.3}
+\setlength{\tabcolsep}{4pt}
 \setlength{\lineskip}{4pt}
 \setlength{\lineskiplimit}{4pt}
 \newcommand{\entry}[2]{{\leftskip=#1ex \hangindent=4ex \noindent #2\par\smallskip}}

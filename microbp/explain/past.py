@@ -57,9 +57,10 @@ def _recover(node: Value, suspects: set[Value], old: dict[Value, float]) -> dict
     if len(rest) == 1 and gap:
         (leaf,) = rest
         if slope := sum(d for _, x, d in edges if x is leaf):
-            exact = found[leaf] = leaf.data + gap / slope
-            if adds_up(node, known | {leaf: round(exact, 12)}):  # 0, rather than 1e-17
-                found[leaf] = round(exact, 12)
+            solved = leaf.data + gap / slope
+            short = round(solved, 10)  # 0, rather than 1e-17
+            exact = op.value(_inputs(node, known | {leaf: short})) == node.data
+            found[leaf] = short if exact else solved
     return found
 
 

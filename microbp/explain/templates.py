@@ -94,6 +94,10 @@ class Application:
                 bias = fill(right)  # a neuron without a bias has a constant 0 there
                 absent = isinstance(self.letters["c"], float) and not self.letters["c"]
                 return fill(left) if absent else Form("+", fill(left), bias)
+            case ast.BinOp(ast.Call(ast.Name("sum"), [ast.Name(letter)]), ast.Mult(), right) if (
+                sum(getattr(x, "data", x) for x in self.letters[letter]) == 1
+            ):
+                return fill(right)  # one-hot targets, so the textbook's softmax(s) − t
             case ast.BinOp(left, ast.Mult(), right):
                 return product(fill(left), fill(right))
             case ast.BinOp(left, sign, right):

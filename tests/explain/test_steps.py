@@ -1,13 +1,14 @@
 """The steps: their totals are the pass's, their arithmetic holds, and they change nothing."""
 
 import math
+import random
 
 import pytest
 from explain.graphs import LABELS, arithmetic, baydin, graphs, labelled, leaves, mazur
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from microbp import SGD, Value, define_op, maximum, steps
+from microbp import MLP, SGD, Adam, Value, define_op, maximum, squared_error, steps
 from microbp.explain.record import Record
 
 
@@ -70,6 +71,19 @@ def test_after_an_update_the_steps_are_those_of_the_forward_pass():
     SGD(net.parameters(), 0.5).step()
     assert (list(map(str, steps(J))), str(steps(J).table(0.5))) == before
     assert "w_d1q1 was 0.15 and is now 0.149781" in str(steps(J))
+
+
+@pytest.mark.parametrize("g", ["sigmoid", "relu", "tanh"])
+def test_every_old_weight_of_a_batch_is_recovered(g):
+    net, rng = MLP([60, 12, 8, 3], g, seed=0), random.Random(0)
+    X = [[rng.choice([0, rng.random()]) for _ in range(60)] for _ in range(3)]
+    J = sum(squared_error(net(x), [1, 0, 0]) for x in X) / 3
+    old = [w.data for w in net.parameters()]
+    J.backward()
+    Adam(net.parameters(), 0.01).step()
+    record = Record(J)
+    assert record.changed and not record.lost
+    assert list(map(record.value, net.parameters())) == pytest.approx(old, abs=1e-14)
 
 
 def test_an_old_value_past_recall_is_not_shown():

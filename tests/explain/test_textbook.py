@@ -135,6 +135,9 @@ def test_every_network_has_its_deltas(notation, g, loss):
 def test_cross_entropy_has_the_textbooks_error():
     net = MLP([1, 1], output="linear", seed=0)
     assert "e_p = t_p − σ(s_p)" in str(steps(m.sigmoid_cross_entropy(net([1]), [1])))
+    scores = MLP([1, 2], output="linear", seed=0)([1])
+    assert "e_p1 = t_p1 − softmax(s_p1)" in str(steps(m.softmax_cross_entropy(scores, [0, 1])))
+    assert "(t_p1 + t_p2)·softmax(s_p1)" in str(steps(m.softmax_cross_entropy(scores, [1, 1])))
 
 
 def test_layers_stacked_by_hand_are_numbered():
