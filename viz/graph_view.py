@@ -116,18 +116,18 @@ class GraphView:
             name, tip = wording.family(some), f"{some[0]} … {some[-1]}"
         elif source := self.record.source(last):
             tip += f"\n{printable(source)}"
-        return Card(key, name, self._caption(content),
+        return Card(key, name, self._caption(content, names),
                     "input" if role == "target" else role, self.rows(content, names.notation.name),
                     "stack" if count > 1 else "card", tip=tip)  # fmt: skip
 
-    def _caption(self, content: Content) -> str:
+    def _caption(self, content: Content, names: Names) -> str:
         last, count = content.shown[-1], len(content.shown)
         if last.op is None:
             leaf = np.searchsorted(self.wiring.leaves, content.members[-1])
             role = LEAF_ROLES[self.wiring.roles[leaf]]
             return role if count == 1 else f"{count:,} {role}{'es' if role == 'bias' else 's'}"
         if count == 1:
-            return wording.operation(last)
+            return wording.operation(last, names)
         if content.kind == "middle" or any(node.op is not last.op for node in content.shown):
             return f"{count:,} nodes"
         samples, name = len({unit.sample for unit in content.units}), wording.short(last.op.name)

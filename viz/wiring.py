@@ -6,7 +6,7 @@ A node is its position in `record.nodes`, so an input is always smaller than its
 from __future__ import annotations
 
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -26,17 +26,23 @@ class Wiring:
     def __init__(self, record: Record) -> None:
         self.record, self.nodes = record, record.nodes
         self.index = dict(zip(self.nodes, range(len(self.nodes)), strict=True))
-        flat: list[Any] = []  # position, input, local derivative, position, …
+        operands: list[Any] = []
+        partials: list[float] = []
         ends = []
         for node in self.nodes:
             if node.op is not None:
-                flat += chain.from_iterable(node.edges())
-            ends.append(len(flat))
-        self.target = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0) // 3)
-        self.position, self.local = np.fromiter(flat[0::3], int), np.fromiter(flat[2::3], float)
-        self.source = np.fromiter(map(self.index.__getitem__, flat[1::3]), int)
+                operands += node.operands
+                partials += node.partials
+            ends.append(len(operands))
+        source = np.fromiter(map(self.index.get, operands, repeat(-1)), int, len(operands))
+        edges = np.flatnonzero(source >= 0)  # the other operands are constants
+        starts = np.array([0, *ends])
+        self.source = source[edges]
+        self.target = np.repeat(np.arange(len(ends)), np.diff(starts))[edges]
+        self.position = edges - starts[self.target]
+        self.local = np.fromiter(partials, float, len(partials))[edges]
         self.closed = self.local == 0
-        self.closed[self.closed] = [flat[3 * e + 2] is CLOSED for e in np.flatnonzero(self.closed)]
+        self.closed[self.closed] = [partials[e] is CLOSED for e in edges[self.closed].tolist()]
 
         # `record.flows`, for all edges at once.
         reached = np.fromiter(map(record.grads.__contains__, self.nodes), bool)

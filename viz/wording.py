@@ -52,15 +52,17 @@ def family(names: Sequence[Name]) -> Label:
     return Label(short(first.base), short(sub), first.sup * (first.sup == last.sup))
 
 
-def operation(node: Value) -> str:
-    """The op's name or, to show where its constant stands, its formula: 1 − •."""
+def operation(node: Value, names: Names) -> str:
+    """The op's name or, to show where its constant stands, its formula: 1 − y."""
     assert node.op is not None
     if node.op.lists or not node.op.formula or len(node.inputs) == len(node.operands):
         return short(node.op.name)
     operands = dict(zip("abc", node.operands, strict=False))
 
     def fill(match: re.Match[str]) -> str:
-        return "•" if isinstance(x := operands[match[0]], Value) else number(x, 4)
+        if not isinstance(x := operands[match[0]], Value):
+            return f"({number(x, 4)})" if x < 0 else number(x, 4)
+        return name if len(name := str(names[x])) <= 10 else "•"
 
     formula = node.op.formula.replace("**", "^").replace("*", "×").replace("-", "−")
     return re.sub(r"\b[abc]\b", fill, formula)

@@ -34,7 +34,7 @@ def test_cards_show_name_op_value_gradient_and_role():
         "w": ("weight", "weight", {"value": "0.5", "grad": "−3"}),
         "x": ("input", "input", {"value": "3", "grad": "−0.5"}),
         "p": ("mul", "operation", {"value": "1.5", "grad": "−1"}),
-        "J": ("1 − •", "loss", {"value": "−0.5", "grad": "1"}),
+        "J": ("1 − p", "loss", {"value": "−0.5", "grad": "1"}),
     }
 
 

@@ -115,7 +115,7 @@ class Story:
         ]
 
         def title(node: Value) -> str:
-            return f"<h2>{_math(names[node])} <span>{escape(operation(node))}</span></h2>"
+            return f"<h2>{_math(names[node])} <span>{escape(operation(node, names))}</span></h2>"
 
         hint = "Step with the arrow keys. Click an input or a weight to see its paths."
         notes = [*self.view.folding.notes, *cautions(self.record), hint]
