@@ -1,0 +1,68 @@
+"""`microbp demo`: train the lecture's two networks, and show one backward pass."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from microbp import MLP, SGD, squared_error
+from microbp.data.problems import LR, MOMENTUM, Problem, sincos, xor
+from microbp.text import printable
+
+
+def demo(
+    out: Annotated[
+        Path,
+        typer.Option("-o", "--output", metavar="DIR", help="Folder for the diagrams and the page."),
+    ] = Path("microbp-demo"),
+) -> None:
+    """Train XOR and sin·cos, and show one backward pass."""
+    import viz
+    from microbp import steps
+
+    out.mkdir(parents=True, exist_ok=True)
+    problem = xor()
+    net = _train("XOR", problem)
+    for x, t, z in zip(problem.X, problem.T, net.predict(problem.X), strict=True):
+        print(f"  x = {x}   t = {t[0]}   z = {z[0]:.3f}")
+    _train("\nsin(x₁)·cos(x₂)", sincos())
+
+    x, t = problem.X[1], problem.T[1]
+    print(f"\nOne backward pass of the XOR network before training, at x = {x}, t = {t}\n")
+    net = MLP(problem.sizes, seed=0)
+    J = squared_error(net(x), t)
+    J.backward()
+    record = steps(J)
+    print(record, record.table(lr=LR), sep="\n\n")
+
+    print()
+    for name, view, what in (
+        ("graph.svg", viz.draw(J), "the gradient's flow"),
+        ("network.svg", viz.draw(net, loss=J), "the neurons and their δ"),
+        ("backprop.html", viz.walkthrough(J, lr=LR), "open it to step through"),
+    ):
+        view.save(out / name)
+        print(f"Wrote {printable(out / name)}: {what}")
+
+
+def _train(title: str, problem: Problem) -> MLP:
+    from microbp import fit
+
+    net = MLP(problem.sizes, seed=0)
+    optimizer = SGD(net.parameters(), LR, MOMENTUM)
+    goal = problem.target_loss(problem.tolerance)
+    history = fit(
+        net, problem.X, problem.T, optimizer, batch_size=1, epochs=5000, target_loss=goal, seed=0
+    )
+    errors = problem.scale * (net.predict(problem.X) - problem.T)
+    error = (errors**2).sum(axis=1).mean()
+    shape = "-".join(map(str, problem.sizes))
+    print(f"{title}: {shape}, {len(problem.X)} rows, pattern mode, η = {LR}, α = {MOMENTUM}")
+    print(
+        f"  mean squared error {error:.3g} in the original units: τ = {problem.tolerance} "
+        f"{'met' if error <= problem.tolerance else 'not met'} after {history.epochs:,} epochs "
+        f"({history.updates:,} updates)"
+    )
+    return net
