@@ -1,14 +1,11 @@
 """What to time in the diagrams and the walkthrough page."""
 
 import random
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import viz
+from benchmarks.features.timing import command
 from microbp import MLP, Value, squared_error, total
 
 
@@ -54,19 +51,6 @@ def page(make, *arguments):
     return lambda: viz.walkthrough(output, lr=0.1).html
 
 
-def command(*arguments):
-    """A whole process, with its imports. The last argument is the file that it writes."""
-
-    def run():
-        with tempfile.TemporaryDirectory() as folder:
-            words = [*arguments[:-1], "-o", str(Path(folder, arguments[-1]))]
-            subprocess.run(
-                [sys.executable, "-m", "microbp", *words], check=True, capture_output=True
-            )
-
-    return lambda: run
-
-
 CASES: dict[str, Callable[[], Callable[[], object]]] = {
     "draw 2-2-1": drawing(loss, [2, 2, 1]),
     "draw 2-2-1, classic": partial(classic, [2, 2, 1]),
@@ -85,7 +69,7 @@ CASES: dict[str, Callable[[], Callable[[], object]]] = {
     "page 2-10-10-1": partial(page, loss, [2, 10, 10, 1]),
     "page 784-30-10": partial(page, loss, [784, 30, 10]),
     "page of 1,000 steps": partial(page, chain, 1000),
-    "microbp draw 2-2-1, SVG": command("draw", "2-2-1", "g.svg"),
-    "microbp draw 2-2-1 --graph, PNG": command("draw", "2-2-1", "--graph", "g.png"),
-    "microbp step 2-10-10-1, page": command("step", "2-10-10-1", "page.html"),
+    "microbp draw 2-2-1, SVG": partial(command, "draw", "2-2-1", "-o", "g.svg"),
+    "microbp draw 2-2-1 --graph, PNG": partial(command, "draw", "2-2-1", "--graph", "-o", "g.png"),
+    "microbp step 2-10-10-1, page": partial(command, "step", "2-10-10-1", "-o", "page.html"),
 }

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.features.timing import Timed, command, scratch
 from microbp import MLP, load
 from microbp.data.datasets import from_table
 from microbp.data.tables import read_table
-
-Timed = Callable[[], object]
-_folder = cache(tempfile.TemporaryDirectory)
 
 
 @cache
@@ -27,7 +22,7 @@ def table(rows: int, columns: int, classes: int = 0, european: bool = False) -> 
     y = X[:, :classes].argmax(axis=1) if classes else np.sin(X[:, 0]) + X[:, 1] * X[:, 2]
     if european:
         X[rng.random(X.shape) < 0.02] = np.nan
-    path = Path(_folder().name, f"{rows}-{columns}-{classes}-{european}.csv")
+    path = Path(scratch().name, f"{rows}-{columns}-{classes}-{european}.csv")
     header = ",".join([*(f"x{j}" for j in range(1, columns)), "y"])
     np.savetxt(path, np.c_[X, y], "%.6g", ",", header=header, comments="")
     if european:
@@ -41,23 +36,18 @@ def reading(rows: int, european: bool = False) -> Timed:
     return lambda: from_table(read_table(path), ["y"])
 
 
-def command(*args: object) -> Timed:
-    line = [sys.executable, "-m", "microbp", *map(str, args)]
-    return partial(subprocess.run, line, check=True, capture_output=True)
-
-
 def training(rows: int, columns: int, classes: int = 0) -> Timed:
     return command("train", table(rows, columns, classes), "--target", "y")
 
 
 def predicting(rows: int) -> Timed:
-    model = Path(_folder().name, "trained.json")
+    model = Path(scratch().name, "trained.json")
     command("train", table(1000, 12, 6), "--target", "y", "--epochs", 1, "-o", model)()
     return command("predict", model, table(rows, 12, 6))
 
 
 def saving_and_loading(hidden: int) -> Timed:
-    net, path = MLP([784, hidden, 10], seed=0), Path(_folder().name, "net.json")
+    net, path = MLP([784, hidden, 10], seed=0), Path(scratch().name, "net.json")
     return lambda: (net.save(path), load(path))
 
 
@@ -65,14 +55,14 @@ CASES: dict[str, Callable[[], Timed]] = {
     "read 10,000 × 50": partial(reading, 10_000),
     "read 100,000 × 50": partial(reading, 100_000),
     "read 100,000 × 50, decimal commas and gaps": partial(reading, 100_000, european=True),
-    "train xor": partial(command, "train", "xor"),
-    "train sincos": partial(command, "train", "sincos"),
-    "train 150 × 5 (iris's size)": partial(training, 150, 5, 3),
-    "train 398 × 8 (auto-mpg's size)": partial(training, 398, 8),
-    "train 1,599 × 12 (wine quality's size)": partial(training, 1599, 12, 6),
-    "train 15,990 × 12": partial(training, 15_990, 12, 6),
-    "predict 10,000 × 12": partial(predicting, 10_000),
-    "predict 100,000 × 12": partial(predicting, 100_000),
+    "microbp train xor": partial(command, "train", "xor"),
+    "microbp train sincos": partial(command, "train", "sincos"),
+    "microbp train 150 × 5 (iris's size)": partial(training, 150, 5, 3),
+    "microbp train 398 × 8 (auto-mpg's size)": partial(training, 398, 8),
+    "microbp train 1,599 × 12 (wine quality's size)": partial(training, 1599, 12, 6),
+    "microbp train 15,990 × 12": partial(training, 15_990, 12, 6),
+    "microbp predict 10,000 × 12": partial(predicting, 10_000),
+    "microbp predict 100,000 × 12": partial(predicting, 100_000),
     "save and load 784-30-10": partial(saving_and_loading, 30),
     "save and load 784-300-10": partial(saving_and_loading, 300),
 }

@@ -1,12 +1,11 @@
 """What to time in calculus, gradcheck, diagnose and microbp.testing."""
 
 import random
-import subprocess
-import sys
 from collections.abc import Callable
 from itertools import pairwise
 
 import microbp
+from benchmarks.features.timing import command
 from microbp import MLP, Value, squared_error, total
 
 
@@ -52,11 +51,6 @@ def check_engine():
     return lambda: check_engine(Value)
 
 
-def command(*args):
-    line = [sys.executable, "-m", "microbp", "check", *args]
-    return lambda: subprocess.run(line, check=True, capture_output=True)
-
-
 CASES: dict[str, Callable[[], Callable[[], object]]] = {
     "backward(), Rosenbrock on 100 inputs": lambda: plain_backward(100),
     "grad, Rosenbrock on 100 inputs": lambda: derivative("grad", 100),
@@ -70,6 +64,8 @@ CASES: dict[str, Callable[[], Callable[[], object]]] = {
     "diagnose, a chain of 10,000": lambda: diagnose_chain(10_000),
     "diagnose, a chain of 100,000": lambda: diagnose_chain(100_000),
     "check_engine": check_engine,
-    "microbp check, a formula": lambda: command("J = (1 - sigmoid(w*x))^2", "w=0.5", "x=2"),
-    "microbp check 2-10-10-1": lambda: command("2-10-10-1"),
+    "microbp check, a formula": lambda: command(
+        "check", "J = (1 - sigmoid(w*x))^2", "w=0.5", "x=2"
+    ),
+    "microbp check 2-10-10-1": lambda: command("check", "2-10-10-1"),
 }

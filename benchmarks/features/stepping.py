@@ -1,17 +1,15 @@
 """Timed cases for the steps, the paths and the `step` and `draw` commands."""
 
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from benchmarks.features.timing import Timed, command, scratch
 from microbp import MLP, Value, paths, squared_error, steps
 
-Timed = Callable[[], object]
 FORMULA = ["s = w*x + b; y = sigmoid(s); J = (t - y)^2 / 2", "w=0.5", "x=2", "b=0", "t=1"]
 SCRIPT = """\
+from benchmarks.features.timing import Timed, command, scratch
 from microbp import Value
 w = Value(0.5)
 for epoch in range({}):
@@ -49,26 +47,9 @@ def doubling(n: int) -> Timed:
     return lambda: paths(y, x)[:10]
 
 
-def command(*arguments: str) -> Timed:
-    line = [sys.executable, "-m", "microbp", *arguments]
-    return lambda: subprocess.run(line, check=True, capture_output=True, stdin=subprocess.DEVNULL)
-
-
-def in_folder(arguments: Callable[[Path], list[str]]) -> Timed:
-    def timed() -> object:
-        with tempfile.TemporaryDirectory() as folder:
-            return command(*arguments(Path(folder)))()
-
-    return timed
-
-
-def script(calls: int, folder: Path) -> list[str]:
-    (folder / "train.py").write_text(SCRIPT.format(calls))
-    return ["step", str(folder / "train.py"), "--call", str(calls)]
-
-
-def drawing(sizes: str, folder: Path) -> list[str]:
-    return ["draw", sizes, "-o", str(folder / "graph.svg")]
+def script(calls: int) -> Timed:
+    Path(scratch().name, "train.py").write_text(SCRIPT.format(calls))
+    return command("step", "train.py", "--call", calls)
 
 
 CASES: dict[str, Callable[[], Timed]] = {
@@ -82,8 +63,7 @@ CASES: dict[str, Callable[[], Timed]] = {
     "10 largest of 2^1000 paths": partial(doubling, 1000),
     "microbp step FORMULA": partial(command, "step", *FORMULA),
     "microbp step 784-30-10": partial(command, "step", "784-30-10"),
-    "microbp step SCRIPT, call 10,000": partial(in_folder, partial(script, 10_000)),
-    "microbp step SCRIPT, call 100,000": partial(in_folder, partial(script, 100_000)),
-    "microbp draw 2-2-1": partial(in_folder, partial(drawing, "2-2-1")),
-    "microbp draw 784-30-10": partial(in_folder, partial(drawing, "784-30-10")),
+    "microbp step SCRIPT, call 10,000": partial(script, 10_000),
+    "microbp step SCRIPT, call 100,000": partial(script, 100_000),
+    "microbp draw 784-30-10": partial(command, "draw", "784-30-10", "-o", "g.svg"),
 }

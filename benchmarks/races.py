@@ -1,0 +1,79 @@
+"""The list of races: those that microbp was built for, then others to find slow corners."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from benchmarks import eager, functions, startup
+from benchmarks import network_peers as peers
+from benchmarks.functions import Function, pendulum, rosenbrock
+from benchmarks.networks import Training, microbp_fit
+from benchmarks.race import Contender, Race
+
+
+def training(target: float, sizes: str, batch: int, rows: int, **options: Any) -> Race:
+    w = Training(tuple(map(int, sizes.split("-"))), batch, rows, **options)
+    weights = sum(p.size for p in w.weights())
+    contenders: dict[str, Contender] = {"microbp": microbp_fit, "JAX": peers.jax_scan}
+    if weights * batch < 200_000:
+        contenders["JAX, fused loop"] = peers.jax_fused_loop
+    if weights < 1000 and set(options) <= {"call_each_epoch"}:  # SX grows with each weight
+        contenders |= {"CasADi + gcc": peers.casadi_gcc, "CasADi": peers.casadi_sx}
+    if not w.steps:
+        contenders["NumPy"] = peers.numpy_matrices
+    contenders["PyTorch"] = peers.torch_eager
+    notes = [sizes, "pattern mode" if batch == 1 else f"batches of {batch}"]
+    notes += [w.activation.replace("swish", "a user's op")] * ("activation" in options)
+    notes += ["cross-entropy"] * w.softmax + ["Adam"] * w.adam
+    notes += [f"recurrent over {w.steps} steps"] * bool(w.steps)
+    notes += [f"a call for each {rows} rows"] * w.call_each_epoch
+    return Race(", ".join(notes), w, contenders, target, rows // batch)
+
+
+def function(target: float, f: Any, n: int, points: int) -> Race:
+    contenders: dict[str, Contender] = {
+        "microbp": functions.microbp_compile,
+        "JAX": functions.jax_vmap,
+        "CasADi + gcc": functions.casadi_gcc,
+        "CasADi": functions.casadi_map,
+    }
+    name = f"{f.__name__}, " + ("one point" if points == 1 else f"{points:,} points")
+    return Race(name, Function(f, n, points), contenders, target)
+
+
+def races(folder: str) -> Iterator[Race]:
+    yield training(3, "2-10-10-1", 1, 625)
+    yield training(2, "2-10-10-1", 625, 625)
+    yield training(2, "784-30-10", 10, 50_000)
+    yield training(1, "784-100-10", 128, 49_920)
+    yield training(1, "2-2-1", 1, 1000)
+
+    yield function(1, rosenbrock, 100, 10_000)
+    yield function(2, pendulum, 2, 10_000)
+    yield function(2, rosenbrock, 100, 1)
+    yield function(2, pendulum, 2, 1)
+
+    ours = {"microbp": eager.microbp_expression}
+    theirs = {"micrograd": eager.micrograd_expression, "PyTorch": eager.torch_expression}
+    theirs["HIPS autograd"] = eager.autograd_expression
+    yield Race("eager, 13 operations", None, ours | theirs, 2.5)
+    yield Race("eager, 13 operations, against C++", None, ours | {"XAD": eager.xad_expression}, 1)
+    pair = {"microbp": eager.microbp_network, "micrograd": eager.micrograd_network}
+    yield Race("eager, 2-16-16-1 over 100 samples", Training((2, 16, 16, 1), 100, 100), pair, 15)
+    pair = {"microbp": startup.microbp_process, "JAX": startup.jax_process}
+    yield Race("sin·cos as a whole process", folder, pair, 2)
+
+    yield training(1, "13-37-19-3", 7, 1400, activation="tanh")
+    yield training(1, "4-8-3", 2, 150)
+    yield training(1, "20-64-64-1", 32, 3200, activation="tanh", adam=True)
+    yield training(1, "50-100-100-10", 256, 10_240, activation="relu", softmax=True, adam=True)
+    yield training(1, "30-50-1", 1000, 20_000, activation="relu")
+    yield training(1, "256-512-256-10", 500, 10_000, activation="relu", softmax=True)
+    yield training(1, "64-32-10", 1, 1797, activation="relu", softmax=True, adam=True)
+    yield training(1, "784-30-10", 1, 5000)
+    yield training(1, "300-1", 1, 2000)
+    yield training(1, "300-1", 100, 2000)
+    yield training(1, "8-24-24-2", 16, 1600, activation="swish")
+    yield training(1, "19-16-2", 20, 1000, activation="tanh", steps=12)
+    yield training(1, "2-10-10-1", 1, 100, call_each_epoch=True)
