@@ -184,7 +184,7 @@ def buffered(function: Any, inputs: list[Any], outputs: list[Any]) -> Any:
         buffer.set_arg(i, memoryview(array.reshape(-1)))
     for i, array in enumerate(outputs):
         buffer.set_res(i, memoryview(array.reshape(-1)))
-    call.buffer = buffer  # the call does not keep it alive
+    call.memory = (buffer, inputs, outputs)  # which the call does not keep alive itself
     return call
 
 

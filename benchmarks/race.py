@@ -61,7 +61,7 @@ def run(race: Race) -> dict[str, Score]:
     with ExitStack() as stack:
         entries, expected = {}, None
         for name, contender in race.contenders.items():
-            process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+            process = ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"))
             stack.enter_context(process)
             numbers, repeats = process.submit(_enter, contender, race.workload).result()
             expected = numbers if expected is None else expected
