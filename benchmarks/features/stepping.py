@@ -9,7 +9,6 @@ from microbp import MLP, Value, paths, squared_error, steps
 
 FORMULA = ["s = w*x + b; y = sigmoid(s); J = (t - y)^2 / 2", "w=0.5", "x=2", "b=0", "t=1"]
 SCRIPT = """\
-from benchmarks.features.timing import Timed, command, scratch
 from microbp import Value
 w = Value(0.5)
 for epoch in range({}):

@@ -7,23 +7,25 @@ from microbp.tape.assembly import Field, shift
 from microbp.tape.dense_kernels import (
     ADD,
     ADD_UNLESS_FRESH,
-    NO_BIAS,
     OVERWRITE,
     SAMPLES,
-    backward_one,
-    forward_one,
-    gradient_one,
+    combine,
+    dot,
+    dots,
+    outer,
     product,
-    update_one,
+    update_outer,
 )
 from microbp.tape.passes import Block
 from microbp.tape.rows import Rows, whole_vectors
 from microbp.tape.scalars import COLUMN, Scalar
+from microbp.tape.simd import WIDTH
 from microbp.tape.weights import Layout, Matrix, padded
 
 WIDE = 16  # with this many inputs from the data, samples are not turned into rows first
 DEPTH = 200  # inputs in one product, so that its strip of weights stays in the first cache
 CHUNK = 2048  # likewise, gradients that are made and used at a time
+STRIP = 24  # but at least this many inputs' worth, so that each load of δ is used many times
 
 
 def reads_samples(block: Block, lanes: int) -> bool:
@@ -31,10 +33,12 @@ def reads_samples(block: Block, lanes: int) -> bool:
     if lanes == 1 or len(block.x) < WIDE or block.x[0].kind is not COLUMN:
         return False
     source, first = block.x[0].tag
-    return all(x.kind is COLUMN and x.tag == (source, j) for j, x in enumerate(block.x, first))
+    return first % WIDTH == 0 and all(x.kind is COLUMN and x.tag == (source, j) for j, x in enumerate(block.x, first))
 
 
 class Dense:
+    """Which kernel suits depends on whether there is one sample, and whether there is one unit."""
+
     def __init__(self, rows: Rows, layout: Layout, widths: tuple[int, ...], grads: int) -> None:
         self.rows, self.layout, self.widths = rows, layout, widths
         self.grads = grads  # where each trained weight's gradient lies, as in θ
@@ -49,35 +53,43 @@ class Dense:
         if matrix.offset is not None:
             return ~matrix.offset
         if matrix not in self._matrices:
-            table = self.layout.home[matrix.indices].ravel().tolist()
-            spare = 3 * matrix.indices.shape[1]  # `backward_one` reads four rows at a time
-            self._matrices[matrix] = to = (self.rows.buffer(len(table) + spare), 0)
+            table = whole_vectors(self.layout.home[matrix.indices].ravel().tolist())
+            self._matrices[matrix] = to = (self.rows.buffer(len(table)), 0)
             self.rows.emit(kernels.pick, to, ~0, len(table), table=table)
         return self._matrices[matrix]
 
     def forward(self, block: Block) -> None:
+        """s = W·x + b."""
         rows, lanes, n, m = self.rows, self.rows.lanes, len(block.x), len(block.s)
         W, b = map(self._matrix, self.layout.blocks[block])
-        units, s = padded(m), rows.place(block.s, whole=True)
-        if reads_samples(block, lanes):
-            source, first = block.x[0].tag
-            stride = padded(self.widths[source], 8) | 8  # odd, in cache lines: rows do not collide
-            if source not in self._samples:
-                self._samples[source] = to = (rows.buffer(lanes * stride), 0)
-                rows.emit(kernels.copy_samples, to, stride, source, self.widths[source])
-            x, by_sample = shift(self._samples[source], first), (rows.buffer(lanes * units), 0)
-            self._x[block] = (x, 1, stride)
-            rows.emit(product, by_sample, units, self.one, 0, 0, b, 0, SAMPLES, units, 1, OVERWRITE)
-            self._product(by_sample, units, x, stride, 1, W, units, SAMPLES, units, n, ADD)
-            table = [shift(by_sample, lane * units) for lane in range(lanes)]
+        stride, units = self.layout.blocks[block][0].stride, padded(m)
+        direct = reads_samples(block, lanes)
+        self._x[block] = x, x_i, x_k = self._inputs(block) if direct else (rows.together(block.x), lanes, 1)
+        s = rows.place(block.s, whole=direct)
+        if lanes == 1 and stride == 1:
+            rows.emit(dot, s, W, x, n, b)
+        elif lanes == 1:
+            rows.emit(combine, s, W, stride, n, units, x, b, 1)
+        elif direct and stride > 1:  # a sample's sums come out side by side
+            sums = (rows.buffer(lanes * units), 0)
+            rows.emit(product, sums, units, self.one, 0, 0, b, 0, SAMPLES, units, 1, OVERWRITE)
+            self._product(sums, units, x, x_k, x_i, W, stride, SAMPLES, units, n, ADD)
+            table = [shift(sums, lane * units) for lane in range(lanes)]
             rows.emit(kernels.transpose, s, lanes, lanes, units, table=table)
-            return
-        self._x[block] = (x := rows.together(block.x), lanes, 1)
-        if lanes == 1:
-            rows.emit(forward_one, s, x, W, b, n, units)
         else:
             rows.emit(product, s, lanes, b, 1, 0, self.one, 0, m, lanes, 1, OVERWRITE)
-            self._product(s, lanes, W, 1, units, x, lanes, m, lanes, n, ADD)
+            if direct:
+                rows.emit(dots, s, x, x_k, SAMPLES, n, W, ADD)
+            else:
+                self._product(s, lanes, W, 1, stride, x, lanes, m, lanes, n, ADD)
+
+    def _inputs(self, block: Block) -> tuple[Field, int, int]:
+        source, first = block.x[0].tag
+        stride = padded(self.widths[source], 8) | 8  # odd, in cache lines: rows do not collide
+        if source not in self._samples:
+            self._samples[source] = to = (self.rows.buffer(self.rows.lanes * stride), 0)
+            self.rows.emit(kernels.copy_samples, to, stride, source, self.widths[source])
+        return shift(self._samples[source], first), 1, stride
 
     def _product(
         self, c: Field, c_i: int, a: Field, a_i: int, a_k: int, b: Field, b_k: int,
@@ -89,56 +101,76 @@ class Dense:
                            rows, columns, min(step, depth - k), ADD if k else mode)  # fmt: skip
 
     def backward(self, block: Block, delta: list[Scalar], results: list[Scalar]) -> None:
-        """∂J/∂x from δ."""
+        """∂J/∂x = Wᵀ·δ."""
         rows, lanes, n, m = self.rows, self.rows.lanes, len(block.x), len(block.s)
-        W = self._matrix(self.layout.blocks[block][0])
-        d, to = rows.together(delta), rows.place(results)
-        if lanes == 1:
-            rows.emit(backward_one, to, d, W, n, m)
+        matrix = self.layout.blocks[block][0]
+        W, d, to = self._matrix(matrix), rows.together(delta), rows.place(results)
+        if lanes > 1:
+            self._product(to, lanes, W, matrix.stride, 1, d, lanes, n, lanes, m, OVERWRITE)
+        elif matrix.stride == 1:
+            rows.emit(combine, to, W, 0, 1, padded(n), d, self.zero, 0)
         else:
-            self._product(to, lanes, W, padded(m), 1, d, lanes, n, lanes, m, OVERWRITE)
+            rows.emit(dots, to, W, matrix.stride, n, m, d, OVERWRITE)
 
-    def gradients(self, block: Block, delta: list[Scalar], direct: set[Matrix]) -> None:
-        """∂J/∂W and ∂J/∂b from δ. Matrices in `direct` are updated on the spot."""
-        rows, lanes, m = self.rows, self.rows.lanes, len(block.s)
-        W, b = self.layout.blocks[block]
-        if lanes == 1:
-            d = rows.row[delta[0]] if rows.owns_padding(delta) else rows.copy(delta)
+    def gradients(self, block: Block, delta: list[Scalar], at_once: set[Matrix]) -> None:
+        """∂J/∂W = x·δᵀ and ∂J/∂b = δ. The matrices in `at_once` are updated on the spot."""
+        rows, (W, b) = self.rows, self.layout.blocks[block]
+        if rows.lanes == 1:
+            self._of_sample(block, delta, at_once)
+            return
+        x, x_i, x_k = self._x[block]
+        if W.stride == 1:
+            d, n = rows.together(delta), len(block.x)
+            for to, mode in self._destination(W):
+                if x_k == 1:
+                    rows.emit(dots, to, x, x_i, n, SAMPLES, d, mode)
+                else:
+                    rows.emit(product, to, 0, d, 0, 1, x, x_k, 1, padded(n), SAMPLES, mode)
         else:
-            d, table = (rows.buffer(lanes * padded(m)), 0), [rows.row[x] for x in delta]
-            table = whole_vectors(table, self.zero)
-            rows.emit(kernels.transpose, d, padded(m), len(table), lanes, table=table)
-        inputs = {W: self._x[block], b: (self.one, 0, 1)}
-        if lanes == 1 and W in direct:
-            bias = self._matrix(b) if b in direct else NO_BIAS
-            rows.emit(update_one, self._matrix(W), bias, inputs.pop(W)[0], d, len(block.x), m)
-            inputs = {} if b in direct else inputs
-        for matrix, x in inputs.items():
-            if matrix.trained:
-                self._gradient(matrix, x, d, matrix in direct)
+            table = [rows.row[x] for x in delta] + [self.zero] * (W.stride - len(delta))
+            by_sample = (rows.buffer(rows.lanes * W.stride), 0)
+            rows.emit(kernels.transpose, by_sample, W.stride, W.stride, rows.lanes, table=table)
+            self._in_chunks(W, self._x[block], by_sample, W in at_once)
+        for to, mode in self._destination(b):
+            rows.emit(dots, to, rows.together(delta), rows.lanes, b.units, SAMPLES, self.one, mode)
 
-    def _gradient(
-        self, matrix: Matrix, inputs: tuple[Field, int, int], d: Field, now: bool
-    ) -> None:
-        rows, (n, units), (x, x_i, x_k) = self.rows, matrix.indices.shape, inputs
-        step = n if rows.lanes == 1 else padded(CHUNK // units + 1)
-        to: Field
-        if now or matrix.offset is None:
-            to, mode = (rows.buffer((min(step, n) if now else n) * units), 0), OVERWRITE
+    def _of_sample(self, block: Block, delta: list[Scalar], at_once: set[Matrix]) -> None:
+        rows, (W, b), n = self.rows, self.layout.blocks[block], len(block.x)
+        d = rows.alone(delta)
+        shapes: dict[Matrix, tuple[Field, ...]] = {b: (0, 1, b.units, self.one, d)}
+        if W.stride == 1:
+            shapes[W] = (0, 1, n, d, rows.alone(block.x))
         else:
-            to = self.grads + matrix.offset
+            shapes[W] = (W.stride, n, W.units, self._x[block][0], d)
+        for matrix, shape in shapes.items():
+            if matrix in at_once:
+                rows.emit(update_outer, matrix.offset or 0, *shape)
+            else:
+                for to, mode in self._destination(matrix):
+                    rows.emit(outer, to, *shape, mode)
+
+    def _in_chunks(self, W: Matrix, inputs: tuple[Field, int, int], d: Field, at_once: bool) -> None:
+        rows, (n, stride), (x, x_i, x_k) = self.rows, W.indices.shape, inputs
+        step = max(padded(CHUNK // stride), STRIP)
+        scratch = [((rows.buffer(step * stride), 0), OVERWRITE)]
+        for to, mode in scratch if at_once else self._destination(W):
+            for i in range(0, n, step):
+                chunk, count = to if at_once else shift(to, i * stride), min(step, n - i)
+                rows.emit(product, chunk, stride, shift(x, i * x_i), x_i, x_k, d, stride,
+                          count, stride, SAMPLES, mode)  # fmt: skip
+                if at_once:
+                    rows.emit(kernels.update, (W.offset or 0) + i * stride, chunk, count * stride)
+
+    def _destination(self, matrix: Matrix) -> list[tuple[Field, int]]:
+        """Where a matrix's gradient goes, and whether it adds to what is there; none if frozen."""
+        if not matrix.trained:
+            return []
+        if matrix.offset is not None:
             mode = ADD if matrix in self.written else ADD_UNLESS_FRESH
             self.written.add(matrix)
-        for i in range(0, n, step):
-            chunk, count = to if now else shift(to, i * units), min(step, n - i)
-            if rows.lanes == 1:
-                rows.emit(gradient_one, chunk, x, d, n, matrix.units, mode)
-            else:
-                rows.emit(product, chunk, units, shift(x, i * x_i), x_i, x_k, d, units,
-                          count, units, SAMPLES, mode)  # fmt: skip
-            if now and matrix.offset is not None:
-                rows.emit(kernels.update, matrix.offset + i * units, chunk, count * units)
-        if matrix.offset is None:
-            for i, home in enumerate(self.layout.home[matrix.indices].ravel().tolist()):
-                if home < self.layout.size:
-                    self.scattered += (shift(to, i), self.grads + home)
+            return [(self.grads + matrix.offset, mode)]
+        to = (self.rows.buffer(matrix.size), 0)
+        for i, home in enumerate(self.layout.home[matrix.indices].ravel().tolist()):
+            if home < self.layout.size:
+                self.scattered += (shift(to, i), self.grads + home)
+        return [(to, OVERWRITE)]

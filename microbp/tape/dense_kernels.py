@@ -1,7 +1,7 @@
 """Kernels for dense blocks. A matrix has a row for each input, padded with zeros to whole vectors.
 
 For a tile of samples, the forward pass, BP2 and BP4 are all one matrix product with other strides.
-For one sample they are three kernels that run across the units.
+Where there is one sample, or one unit, a side is a vector, and the other kernels serve.
 """
 
 from __future__ import annotations
@@ -14,7 +14,10 @@ from microbp.tape.simd import WIDTH, Int, Pointer, Variable, Vector, fma, loop, 
 
 OVERWRITE, ADD, ADD_UNLESS_FRESH = range(3)
 SAMPLES = -1  # as a size: the number of samples in the tile
-NO_BIAS = 0  # as an offset
+
+
+def _size(m: Frame, n: Int) -> Int:
+    return n.equals(SAMPLES).choose(m.count, n)
 
 
 def _adds(m: Frame, mode: Int) -> Int:
@@ -40,7 +43,7 @@ def product(
     rows: Int, columns: Int, depth: Int, mode: Int,
 ) -> None:  # fmt: skip
     """C[i, j] = Σₖ A[i, k]·B[k, j], in blocks of 4 × 3 vectors that stay in registers."""
-    rows, depth = (n.equals(SAMPLES).choose(m.count, n) for n in (rows, depth))
+    rows, depth = _size(m, rows), _size(m, depth)
     A, B, C, adds = m.at(a), m.at(b), m.work + c, _adds(m, mode)
     for j, vectors in _pieces(columns, 3, WIDTH):
         for i, height in _pieces(rows, 4):
@@ -59,62 +62,77 @@ def product(
 
 
 @kernel
-def forward_one(m: Frame, s: Int, x: Int, w: Int, b: Int, n: Int, units: Int) -> None:
-    """s = W·x + b."""
-    W, bias = m.at(w), m.at(b)
-    for j, vectors in _pieces(units, 8, WIDTH):
-        totals = [Variable((bias + j)[v * WIDTH]) for v in range(vectors)]
-        for k in loop(n):
-            x_k, row = m.work.one(x + k), W + (k * units + j)
+def combine(
+    m: Frame, to: Int, a: Int, stride: Int, rows: Int, columns: Int, x: Int, b: Int, b_j: Int
+) -> None:
+    """to[j] = b[j] + Σₖ x[k]·A[k, j]: the rows of A, weighted by x."""
+    A, start = m.at(a), m.at(b)
+    for j, vectors in _pieces(columns, 8, WIDTH):
+        totals = [Variable(start[(j + v * WIDTH) * b_j]) for v in range(vectors)]
+        for k in loop(rows):
+            x_k, row = m.work.one(x + k), A + (k * stride + j)
             for v, total in enumerate(totals):
                 total.set(fma(x_k, row[v * WIDTH], total.get()))
         for v, total in enumerate(totals):
-            (m.work + (s + j))[v * WIDTH] = total.get()
+            (m.work + (to + j))[v * WIDTH] = total.get()
+
+
+def _dots(rows: list[Pointer], x: Pointer, n: Int) -> list[Vector]:
+    """Each row times x, still to be summed across the lanes. What lies past n is left out."""
+    last = (n - 1) & -WIDTH
+    totals = [Variable(Vector(0.0)) for _ in rows]
+    with when(last >= WIDTH):
+        for j in loop(last, WIDTH):
+            for row, total in zip(rows, totals, strict=True):
+                total.set(fma(row[j], x[j], total.get()))
+    pairs = zip(rows, totals, strict=True)
+    return [total.get() + (row[last] * x[last]).keep(n - last) for row, total in pairs]
 
 
 @kernel
-def backward_one(m: Frame, to: Int, delta: Int, w: Int, n: Int, units: Int) -> None:
-    """∂J/∂x = Wᵀ·δ."""
-    W, stride = m.at(w), (units + WIDTH - 1) & -WIDTH
-    for k in loop(n, WIDTH):
-        totals = [Variable(Vector(0.0)) for _ in QUAD]
-        for j in loop(units, WIDTH):
-            d = m.work[delta + j].keep(units - j)
-            for r, total in enumerate(totals):
-                total.set(fma(W[(k + r) * stride + j], d, total.get()))
-        a, b, c, d = transposed([total.get() for total in totals])
-        m.work[to + k] = (a + b) + (c + d)
+def dots(m: Frame, to: Int, a: Int, stride: Int, rows: Int, n: Int, x: Int, mode: Int) -> None:
+    """to[i] = Σⱼ A[i, j]·x[j]: each row of A times x."""
+    rows, n = _size(m, rows), _size(m, n)
+    A, adds = m.at(a), _adds(m, mode)
+    for i in loop(rows, WIDTH):
+        quad = [A + (i + r).at_most(rows - 1) * stride for r in QUAD]
+        p, q, r, s = transposed(_dots(quad, m.at(x), n))
+        sums = ((p + q) + (r + s)).keep(rows - i)
+        m.work[to + i] = adds.choose(m.work[to + i] + sums, sums)
+
+
+@kernel
+def dot(m: Frame, to: Int, w: Int, x: Int, n: Int, b: Int) -> None:
+    """w·x + b."""
+    m.work[to] = _dots([m.at(w)], m.work + x, n)[0].sum() + m.at(b).one(0)
 
 
 def _outer(
-    m: Frame, W: Pointer, bias: Pointer, has_bias: Int, x: Int, delta: Int, n: Int, units: Int,
+    m: Frame, A: Pointer, stride: Int, rows: Int, columns: Int, u: Int, v: Int,
     use: Callable[[Pointer, Vector], None],
 ) -> None:  # fmt: skip
-    """Hands over ∂J/∂W = x·δᵀ and ∂J/∂b = δ, a vector at a time. δ owns its padding."""
-    last = (units - 1) & -WIDTH
-    m.work[delta + last] = m.work[delta + last].keep(units - last)
-    for k in loop(n):
-        x_k, row = m.work.one(x + k), W + k * (last + WIDTH)
-        for j in loop(units, WIDTH):
-            use(row + j, x_k * m.work[delta + j])
-    with when(has_bias):
-        for j in loop(units, WIDTH):
-            use(bias + j, m.work[delta + j])
+    """Hands over u·vᵀ a vector at a time, each with its place in A. v must own its padding."""
+    last = (columns - 1) & -WIDTH
+    m.work[v + last] = m.work[v + last].keep(columns - last)
+    for k in loop(rows):
+        u_k, row = m.work.one(u + k), A + k * stride
+        for j in loop(columns, WIDTH):
+            use(row + j, u_k * m.work[v + j])
 
 
 @kernel
-def gradient_one(m: Frame, g: Int, x: Int, delta: Int, n: Int, units: Int, mode: Int) -> None:
-    """∂J/∂W, kept for the update."""
+def outer(m: Frame, g: Int, stride: Int, rows: Int, columns: Int, u: Int, v: Int, mode: Int) -> None:
+    """One sample's ∂J/∂W, kept for the update."""
     adds = _adds(m, mode)
 
     def keep(to: Pointer, gradient: Vector) -> None:
         to[0] = adds.choose(to[0] + gradient, gradient)
 
-    _outer(m, m.work + g, m.work, Int(0).equals(1), x, delta, n, units, keep)
+    _outer(m, m.work + g, stride, rows, columns, u, v, keep)
 
 
 @kernel
-def update_one(m: Frame, w: Int, b: Int, x: Int, delta: Int, n: Int, units: Int) -> None:
-    """∂J/∂W and ∂J/∂b go straight into the update, for weights that nothing else uses."""
+def update_outer(m: Frame, w: Int, stride: Int, rows: Int, columns: Int, u: Int, v: Int) -> None:
+    """One sample's ∂J/∂W goes straight into the update, for weights that nothing else uses."""
     for apply in each_rule(m):
-        _outer(m, m.at(w), m.at(b), b < NO_BIAS, x, delta, n, units, apply)
+        _outer(m, m.theta + w, stride, rows, columns, u, v, apply)

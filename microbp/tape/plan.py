@@ -15,6 +15,7 @@ from microbp.tape.weights import Layout, padded
 PART = 30_000  # cycles: less work than this is not worth handing to another thread
 TILE_FLOATS = 16_384  # what a tile's rows should fit in, to stay in cache
 MOST_FLOATS = 2**21  # and what they must fit in, unless a tile is down to one vector
+LARGE = 50_000  # weights that do not fit in the second cache
 
 
 class Cut(NamedTuple):
@@ -38,17 +39,19 @@ class Plan:
     def cut(self, batch: int, trains: bool) -> Cut:
         """Depends on the work alone and never on the machine, so that results do not either."""
         parts, least = 1, max(PART, 16 * self.layout.size)  # each part has gradients to add up
-        while parts < MAX_PARTS and batch >= 2 * parts * max(WIDTH, least / self.cycles):
+        while parts < MAX_PARTS and batch >= 2 * parts * max(WIDTH, parts * least / self.cycles):
             parts *= 2
         share = -(-batch // parts)
-        most = min(max(TILE_FLOATS // self.rows, 64), MAX_LANES, MOST_FLOATS // self.rows)
+        least = 64 if self.layout.size < LARGE else 2 * 64  # each tile passes over all the weights
+        most = min(max(TILE_FLOATS // self.rows, least), MAX_LANES - 2 * WIDTH, MOST_FLOATS // self.rows)
         most = max(most // WIDTH, 1) * WIDTH
         if batch == 1:
             return Cut(1, 1, 1)
         if not trains:  # few sizes of tile, and so few programs, whatever the number of rows
             return Cut(parts, share, next((n for n in (4, 16, 64) if share <= n <= most), most))
         tiles = -(-share // most)
-        return Cut(parts, share, padded(-(-share // tiles)))
+        lanes = padded(-(-share // tiles))
+        return Cut(parts, share, lanes + WIDTH * (lanes % 64 == 0))  # an odd stride, as for weights
 
 
 @lru_cache(16)

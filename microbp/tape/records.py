@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-MAX_LANES, MAX_PARTS = 256, 8
+MAX_LANES, MAX_PARTS = 264, 8
 LINE = 16  # words that keep two counters out of each other's cache lines
 
 # One run of a program. A batch is cut into `parts`, each with a workspace of its own, and a part

@@ -43,10 +43,10 @@ class Rows(Assembly):
         buffer, offset = self.row[xs[0]]
         return all(self.row[x] == (buffer, offset + i * self.lanes) for i, x in enumerate(xs))
 
-    def owns_padding(self, xs: Sequence[Scalar]) -> bool:
-        """Whether these are all the rows of one buffer, in order."""
+    def alone(self, xs: Sequence[Scalar]) -> Field:
+        """Like `together`, in a buffer that holds nothing else: its padding may be overwritten."""
         placed = xs[0].kind is not CONSTANT and self._counts.get(self.row[xs[0]][0])
-        return placed == len(xs) and self.adjacent(xs)
+        return self.row[xs[0]] if placed == len(xs) and self.adjacent(xs) else self.copy(xs)
 
     def together(self, xs: Sequence[Scalar]) -> Field:
         """The address of these rows side by side, copying them if they are not."""
@@ -112,5 +112,5 @@ class Rows(Assembly):
         return list(pairwise([0, *cuts, n])) if len(cuts) * RUN < n * self.lanes else [(0, n)]
 
 
-def whole_vectors(table: list[Any], filler: Any = None) -> list[Any]:
-    return table + [table[-1] if filler is None else filler] * (padded(len(table)) - len(table))
+def whole_vectors(table: list[Any]) -> list[Any]:
+    return table + table[-1:] * (padded(len(table)) - len(table))

@@ -115,7 +115,7 @@ class Program:
                 for block in blocks
                 for matrix in layout.blocks[block]
                 if matrix.trained and matrix.private and matrix.offset is not None
-                if rows.lanes == 1 or matrix.indices.size > CHUNK
+                if rows.lanes == 1 or (matrix.size > CHUNK and min(matrix.indices.shape) > 1)
             }
         finish = rows.stop() if one_tile else 0
         for block in blocks:
@@ -135,7 +135,7 @@ class Program:
 
     def _stretches(self, without: set[Matrix]) -> list[tuple[int, int]]:
         """(start, size) of what remains of the trained weights without these matrices."""
-        gaps = sorted((matrix.offset or 0, matrix.indices.size) for matrix in without)
+        gaps = sorted((matrix.offset or 0, matrix.size) for matrix in without)
         starts = [0, *(offset + size for offset, size in gaps)]
         ends = [*(offset for offset, _ in gaps), self._layout.size]
         return [

@@ -15,9 +15,19 @@ from microbp.tape.passes import Block, Passes
 from microbp.tape.scalars import WEIGHT
 from microbp.tape.simd import WIDTH
 
+LONG = 8  # a lone unit with this many inputs keeps its weights as a vector, with no padding
+
 
 def padded(n: int, unit: int = WIDTH) -> int:
     return -(-n // unit) * unit
+
+
+def _stride(inputs: int, units: int) -> int:
+    """From one input's weights to the next's."""
+    if units == 1 and inputs >= LONG:
+        return 1
+    # Rows that lie a power of two apart compete for the same few places in the cache.
+    return padded(units) + 8 * (inputs > 32 and padded(units) % 64 == 0)
 
 
 @dataclass(eq=False)
@@ -29,6 +39,14 @@ class Matrix:
     trained: bool
     offset: int | None = None  # None if it mixes frozen weights in or shares some: then it is built
     private: bool = True  # no other part of the program uses these weights
+
+    @property
+    def stride(self) -> int:
+        return self.indices.shape[1]
+
+    @property
+    def size(self) -> int:
+        return padded(self.indices.size)
 
 
 class Layout:
@@ -63,13 +81,10 @@ class Layout:
             if not matrix.trained:
                 matrix.offset = self._place(matrix.indices)
         self._place(np.append(np.flatnonzero(loose & (self.home < 0)), self.zero))
-        # A kernel may read up to three rows past a matrix.
-        reach = max((matrix.indices.shape[1] for matrix in self.matrices), default=0)
-        self._place(np.full(WIDTH * reach, self.zero))
         self.sources = np.concatenate(self._slots)  # which weight each place of θ holds
 
     def _matrix(self, units: Any, trained: int, distinct: dict[Any, Matrix]) -> Matrix:
-        indices = np.full((len(units[0]), padded(len(units))), self.zero)
+        indices = np.full((len(units[0]), _stride(len(units[0]), len(units))), self.zero)
         indices[:, : len(units)] = np.array(units).T
         key = (len(units), indices.tobytes())
         if key in distinct:

@@ -11,6 +11,7 @@ from microbp import (
     SGD,
     Adam,
     Layer,
+    Neuron,
     Value,
     define_op,
     dot,
@@ -84,6 +85,16 @@ def skip_connection():
     return lambda x: b([h + x_i for h, x_i in zip(a(x), x, strict=True)] + x), (
         a.parameters() + b.parameters()
     )
+
+
+def lone_units():
+    hidden, a, b = Layer(3, 10, seed=0), Neuron(9, seed=1), Neuron(10, seed=2)
+
+    def model(x):
+        h = hidden(x)
+        return [a(h[1:]) + a(h[:-1]), b(h)]
+
+    return model, [*hidden.parameters(), *a.parameters(), *b.w[::2]]
 
 
 def recurrent():
@@ -167,6 +178,7 @@ MODELS = {
     "softplus, no bias": network(3, 4, 2, activation="softplus", bias=False),
     "one hidden unit": network(3, 1, 2),
     "a user's op": network(3, 5, 2, activation=swish),
+    "lone units": lone_units,
     "skip connection": skip_connection,
     "recurrent": recurrent,
     "tied transpose": tied_transpose,
@@ -232,6 +244,11 @@ def test_a_loss_that_reads_the_weights(batch_size):
         ([2, 6, 1], 3001, None),  # several parts, of several tiles
         ([2, 6, 1], 3001, 2990),  # a last batch with rows for one part only
         ([40, 5, 2], 700, None),
+        ([35, 1], 9, 1),  # a lone unit, reading the data
+        ([35, 1], 300, 290),
+        ([3, 11, 1], 300, 290),
+        ([33, 64, 64, 1], 7, 1),  # padded rows
+        ([33, 64, 64, 1], 7, 5),
     ],
 )
 def test_sizes_that_cross_each_boundary(sizes, rows, batch_size):
