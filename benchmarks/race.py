@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import multiprocessing
 import resource
 import sys
@@ -18,6 +19,7 @@ import numpy as np
 Run = Callable[[int], Any]
 Contender = Callable[[Any], Run]
 TURN, TURNS = 0.3, 5  # seconds, and how many each gets; the best one counts
+WARM_UP = 5.0  # seconds. Peers compile at their first call; microbp also does once a program is hot
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,14 @@ class Score:
 _run: Run
 
 
-def _enter(contender: Contender, workload: Any) -> tuple[Any, int]:
+def _enter(contender: Contender, workload: Any, warm_up: float) -> tuple[Any, int]:
     """The numbers that one repeat gives, and how many repeats fill a turn."""
     global _run
     _run = contender(workload)
     numbers, repeats = np.concatenate([np.ravel(x) for x in _run(1)]), 1
-    while (seconds := _turn(repeats)[0]) < TURN / 4:
-        repeats *= 4
-    return numbers, max(1, round(repeats * TURN / seconds))
+    while (seconds := _turn(repeats)[0]) < TURN / 4 or warm_up > 0:
+        repeats, warm_up = math.ceil(repeats * min(4, TURN / seconds)), warm_up - seconds
+    return numbers, math.ceil(repeats * TURN / seconds)
 
 
 def _turn(repeats: int) -> tuple[float, float]:
@@ -63,7 +65,8 @@ def run(race: Race) -> dict[str, Score]:
         for name, contender in race.contenders.items():
             process = ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"))
             stack.enter_context(process)
-            numbers, repeats = process.submit(_enter, contender, race.workload).result()
+            warm_up = WARM_UP if name == "microbp" else 0
+            numbers, repeats = process.submit(_enter, contender, race.workload, warm_up).result()
             expected = numbers if expected is None else expected
             np.testing.assert_allclose(numbers, expected, 1e-7, 1e-9, err_msg=f"{name} disagrees")
             entries[name] = (process, repeats)

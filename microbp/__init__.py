@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from microbp import copying as copying  # teaches pickle and copy about graphs
+from microbp.collector import collector_paused
 from microbp.nn import (
     MLP,
     SGD,
@@ -72,7 +73,8 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'microbp' has no attribute {name!r}")
-    globals()[name] = found = getattr(import_module(f"microbp.{_HOMES[name]}"), name)
+    with collector_paused():  # importing numba makes a great many objects
+        globals()[name] = found = getattr(import_module(f"microbp.{_HOMES[name]}"), name)
     return found
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def whole(name: str, n: Any, least: int = 1) -> int:
-    if isinstance(n, bool) or not isinstance(n, Integral):
+    if isinstance(n, bool) or not isinstance(n, (int, Integral)):
         raise TypeError(f"{name} must be a whole number, not {n!r}")
     if int(n) < least:
         raise ValueError(f"{name} must be at least {least}, not {n}")
@@ -53,6 +53,12 @@ def sample(name: str, xs: Any, role: str | None, size: int | None = None) -> lis
     return [x if isinstance(x, Value) else Value(x, role=role) for x in xs]
 
 
+def all_finite(array: NDArray[Any]) -> bool:
+    import numpy as np
+
+    return np.count_nonzero(np.isfinite(array)) == array.size  # quicker than .all() on a few
+
+
 def table(name: str, rows: Any, finite: bool = True) -> NDArray[Any]:
     """Rows of numbers as a 2-D float array. A flat sequence is one column."""
     import numpy as np
@@ -70,8 +76,8 @@ def table(name: str, rows: Any, finite: bool = True) -> NDArray[Any]:
     array = np.ascontiguousarray(array, dtype=float).reshape(len(array), -1)
     block = max(1, 65536 // array.shape[1])  # in blocks, so that memory does not grow with rows
     for start in range(0, len(array), block) if finite else ():
-        if not (sound := np.isfinite(array[start : start + block])).all():
-            i, j = np.argwhere(~sound)[0] + (start, 0)
+        if not all_finite(part := array[start : start + block]):
+            i, j = np.argwhere(~np.isfinite(part))[0] + (start, 0)
             raise ValueError(f"{name} has {array[i, j]} in row {i}, column {j} (counting from 0): "
                              "fill it in or leave the row out")  # fmt: skip
     return array

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from microbp import MLP, Value
 from microbp.checks import whole
+from microbp.collector import collector_paused
 from microbp.explain.names import notation_named
 from microbp.explain.record import Record
 from microbp.files import write_atomically
@@ -62,6 +63,7 @@ class Diagram:
         return f"<{self.figure.title}: save it with .save('graph.svg')>"
 
 
+@collector_paused()
 def draw(
     subject: Value | Record | MLP,
     loss: Value | Record | None = None,

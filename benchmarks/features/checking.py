@@ -64,8 +64,6 @@ CASES: dict[str, Callable[[], Callable[[], object]]] = {
     "diagnose, a chain of 10,000": lambda: diagnose_chain(10_000),
     "diagnose, a chain of 100,000": lambda: diagnose_chain(100_000),
     "check_engine": check_engine,
-    "microbp check, a formula": lambda: command(
-        "check", "(1 - sigmoid(w*x))^2", "w=0.5", "x=2"
-    ),
+    "microbp check, a formula": lambda: command("check", "(1 - sigmoid(w*x))^2", "w=0.5", "x=2"),
     "microbp check 2-10-10-1": lambda: command("check", "2-10-10-1"),
 }

@@ -9,9 +9,9 @@ import numpy as np
 from microbp.checks import table
 from microbp.nn.network import MLP
 from microbp.nn.recall import recall
-from microbp.tape.functions import Evaluator, numbers_of
+from microbp.tape.functions import evaluate, numbers_of
 from microbp.tape.machine import Array
-from microbp.tape.plan import plan
+from microbp.tape.plan import Plan, plan
 from microbp.tape.trace import trace
 
 
@@ -20,9 +20,9 @@ def predict(net: MLP, X: Any) -> Array:
     if rows.shape == (width, 1) and np.ndim(X) == 1:
         rows = rows.reshape(1, width)  # one sample, written flat
 
-    def build() -> tuple[Evaluator, list[Any]]:
+    def build() -> tuple[Plan, list[Any]]:
         graph, fixed = trace(net, (rows.shape[1],))
-        return Evaluator(plan(graph, None)), fixed
+        return plan(graph, None), fixed
 
-    evaluate, fixed = recall(net, "predict", rows.shape[1], build)
-    return evaluate(rows, numbers_of(fixed))[0]
+    forward, fixed = recall(net, "predict", rows.shape[1], build)
+    return evaluate(forward, rows, numbers_of(fixed))[0]

@@ -7,19 +7,19 @@ import random
 from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from microbp.backward import blame
-from microbp.checks import real, sample, table, whole
+from microbp.checks import all_finite, real, sample, table, whole
 from microbp.nn.losses import sigmoid_cross_entropy, softmax_cross_entropy, squared_error
 from microbp.nn.optimizers import Optimizer
 from microbp.nn.progress import ProgressBar
 from microbp.nn.recall import recall
-from microbp.ops import number
 from microbp.tape.functions import numbers_of, one_output
+from microbp.tape.plan import Plan, plan
 from microbp.tape.trace import trace
 from microbp.tape.trainer import Trainer
 from microbp.value import Value
@@ -92,29 +92,30 @@ def fit(
     target = -math.inf if target_loss is None else real("target_loss", target_loss)
     rng: Any = random if seed is None else random.Random(whole("seed", seed, 0))
     key = rng.getrandbits(62) if shuffle and batch < len(X) else -1
-    optimizer.prepare()
 
     def row_loss(x: list[Value], t: list[Value]) -> list[Any]:
         return [one_output(loss(sample("the model's outputs", model(x), None), t), "loss")]
 
+    def build() -> tuple[Plan, list[Any]]:
+        graph, fixed = trace(row_loss, widths, optimizer.params)
+        if not graph.uses_weights():
+            raise ValueError("the loss uses none of the optimizer's weights: check its params")
+        return plan(graph, "weights"), fixed
+
     widths = (X.shape[1], T.shape[1])
-    build = partial(trace, row_loss, widths, optimizer.params)
     given = (loss, widths, list(optimizer.params))
-    graph, fixed = recall(model, "fit", given, build) if loss in LOSSES else build()
-    if not graph.uses_weights():
-        raise ValueError("the loss uses none of the optimizer's weights: is it another model's?")
-    trainer = Trainer(graph, X, T, batch, key, target)
+    program, fixed = recall(model, "fit", given, build) if loss in LOSSES else build()
+    trainer = Trainer(program, X, T, batch, key, target)
     history, earlier = History(), optimizer.updates
     bar = ProgressBar(epochs, progress)
 
     def hand_over() -> None:
         rule, settings = optimizer.prepare()
-        numbers = numbers_of(optimizer.params)
-        if not math.isfinite(sum(numbers)):
-            for i, w in enumerate(numbers):
-                if not math.isfinite(number(w)):
-                    raise ValueError(f"the optimizer's params[{i}] is {w}: weights must be finite")
-        trainer.load(numbers + numbers_of(fixed), optimizer.state)
+        weights = np.fromiter(map(attrgetter("data"), optimizer.params), float)
+        if not all_finite(weights):
+            i = np.isfinite(weights).argmin()
+            raise ValueError(f"the optimizer's params[{i}] is {weights[i]}: weights must be finite")
+        trainer.load(weights, numbers_of(fixed), optimizer.state)
         trainer.configure(rule, settings, earlier)
 
     def take_back() -> None:
@@ -155,6 +156,7 @@ def fit(
         if optimizer.updates != earlier + trainer.saved[0]:
             take_back()
         bar.close()
+    trainer.machine.give_back()
     return history
 
 

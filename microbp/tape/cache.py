@@ -15,6 +15,7 @@ from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 from platformdirs import user_cache_dir
 
+from microbp.collector import collector_paused
 from microbp.tape import dense_kernels as dense_kernels  # registers the kernels
 from microbp.tape.driver import SIGNATURE, drive
 from microbp.tape.interpreter import INSTRUCTIONS
@@ -43,6 +44,7 @@ def _folder() -> Path:
 
 
 @cache
+@collector_paused()
 def compiled_drive() -> Any:
     folder = _folder()
     with suppress(OSError):

@@ -25,7 +25,15 @@ from microbp.tape.weights import Layout, Matrix, padded
 WIDE = 16  # with this many inputs from the data, samples are not turned into rows first
 DEPTH = 200  # inputs in one product, so that its strip of weights stays in the first cache
 CHUNK = 2048  # likewise, gradients that are made and used at a time
-STRIP = 24  # but at least this many inputs' worth, so that each load of δ is used many times
+SIDE = 144  # rows or columns in one product
+
+
+def _cuts(total: int, most: int, unit: int = 1) -> list[tuple[int, int]]:
+    """(start, size) of about equal pieces, in whole units."""
+    if total == SAMPLES:
+        return [(0, SAMPLES)]
+    step = padded(-(-total // -(-total // most)), unit)
+    return [(start, min(step, total - start)) for start in range(0, total, step)]
 
 
 def reads_samples(block: Block, lanes: int) -> bool:
@@ -33,7 +41,9 @@ def reads_samples(block: Block, lanes: int) -> bool:
     if lanes == 1 or len(block.x) < WIDE or block.x[0].kind is not COLUMN:
         return False
     source, first = block.x[0].tag
-    return first % WIDTH == 0 and all(x.kind is COLUMN and x.tag == (source, j) for j, x in enumerate(block.x, first))
+    return first % WIDTH == 0 and all(
+        x.kind is COLUMN and x.tag == (source, j) for j, x in enumerate(block.x, first)
+    )
 
 
 class Dense:
@@ -64,7 +74,9 @@ class Dense:
         W, b = map(self._matrix, self.layout.blocks[block])
         stride, units = self.layout.blocks[block][0].stride, padded(m)
         direct = reads_samples(block, lanes)
-        self._x[block] = x, x_i, x_k = self._inputs(block) if direct else (rows.together(block.x), lanes, 1)
+        self._x[block] = x, x_i, x_k = (
+            self._inputs(block) if direct else (rows.together(block.x), lanes, 1)
+        )
         s = rows.place(block.s, whole=direct)
         if lanes == 1 and stride == 1:
             rows.emit(dot, s, W, x, n, b)
@@ -95,10 +107,14 @@ class Dense:
         self, c: Field, c_i: int, a: Field, a_i: int, a_k: int, b: Field, b_k: int,
         rows: int, columns: int, depth: int, mode: int,
     ) -> None:  # fmt: skip
-        step = -(-depth // -(-depth // DEPTH))
-        for k in range(0, depth, step):
-            self.rows.emit(product, c, c_i, shift(a, k * a_k), a_i, a_k, shift(b, k * b_k), b_k,
-                           rows, columns, min(step, depth - k), ADD if k else mode)  # fmt: skip
+        """One product, cut into blocks whose operands stay in the second cache."""
+        for k, inner in _cuts(depth, DEPTH):
+            for j, width in _cuts(columns, SIDE, 3 * WIDTH):
+                for i, height in _cuts(rows, SIDE, 4):
+                    self.rows.emit(
+                        product, shift(c, i * c_i + j), c_i, shift(a, i * a_i + k * a_k), a_i, a_k,
+                        shift(b, k * b_k + j), b_k, height, width, inner, ADD if k else mode,
+                    )  # fmt: skip
 
     def backward(self, block: Block, delta: list[Scalar], results: list[Scalar]) -> None:
         """∂J/∂x = Wᵀ·δ."""
@@ -149,17 +165,22 @@ class Dense:
                 for to, mode in self._destination(matrix):
                     rows.emit(outer, to, *shape, mode)
 
-    def _in_chunks(self, W: Matrix, inputs: tuple[Field, int, int], d: Field, at_once: bool) -> None:
+    def _in_chunks(
+        self, W: Matrix, inputs: tuple[Field, int, int], d: Field, at_once: bool
+    ) -> None:
         rows, (n, stride), (x, x_i, x_k) = self.rows, W.indices.shape, inputs
-        step = max(padded(CHUNK // stride), STRIP)
-        scratch = [((rows.buffer(step * stride), 0), OVERWRITE)]
-        for to, mode in scratch if at_once else self._destination(W):
-            for i in range(0, n, step):
-                chunk, count = to if at_once else shift(to, i * stride), min(step, n - i)
-                rows.emit(product, chunk, stride, shift(x, i * x_i), x_i, x_k, d, stride,
-                          count, stride, SAMPLES, mode)  # fmt: skip
-                if at_once:
-                    rows.emit(kernels.update, (W.offset or 0) + i * stride, chunk, count * stride)
+        if not at_once:
+            for to, mode in self._destination(W):
+                self._product(to, stride, x, x_i, x_k, d, stride, n, stride, SAMPLES, mode)
+            return
+        step = padded(CHUNK // stride + 1)
+        chunk = (rows.buffer(step * stride), 0)
+        for i, count in _cuts(n, step, 4):
+            x_rows = shift(x, i * x_i)
+            self._product(
+                chunk, stride, x_rows, x_i, x_k, d, stride, count, stride, SAMPLES, OVERWRITE
+            )
+            rows.emit(kernels.update, (W.offset or 0) + i * stride, chunk, count * stride)
 
     def _destination(self, matrix: Matrix) -> list[tuple[Field, int]]:
         """Where a matrix's gradient goes, and whether it adds to what is there; none if frozen."""

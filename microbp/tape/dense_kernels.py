@@ -121,7 +121,9 @@ def _outer(
 
 
 @kernel
-def outer(m: Frame, g: Int, stride: Int, rows: Int, columns: Int, u: Int, v: Int, mode: Int) -> None:
+def outer(
+    m: Frame, g: Int, stride: Int, rows: Int, columns: Int, u: Int, v: Int, mode: Int
+) -> None:
     """One sample's ∂J/∂W, kept for the update."""
     adds = _adds(m, mode)
 

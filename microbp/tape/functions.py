@@ -19,29 +19,17 @@ def numbers_of(fixed: Sequence[Any]) -> list[float]:
     return [x if type(x) is float else x.data for x in fixed]
 
 
-class Evaluator:
-    """Runs a plan over rows. It keeps a few machines, each for one caller at a time."""
-
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self._idle: dict[int, tuple[Machine, list[float]]] = {}  # by the number of rows
-
-    def __call__(self, X: Array, numbers: list[float]) -> tuple[Array, Array]:
-        """Each row's outputs, and its gradient if the plan has one."""
-        passes, n = self.plan.passes, len(X)
-        machine, loaded = self._idle.pop(n, (None, None))
-        if machine is None:
-            machine = Machine(self.plan, self.plan.cut(n, trains=False), trains=False)
-            machine.job["batch"] = n
-            if len(self._idle) >= 4:
-                self._idle.clear()
-        if loaded is not numbers and not (loaded and all(map(is_, loaded, numbers))):
-            machine.load(numbers)
-        values = np.empty((n, len(passes.outputs)))
-        gradients = np.empty(X.shape) if passes.respect else NOTHING
-        machine.run(n, X, NOTHING, values, gradients)
-        self._idle[n] = (machine, numbers)
-        return values, gradients
+def evaluate(plan: Plan, X: Array, fixed: list[float]) -> tuple[Array, Array]:
+    """Each row's outputs, and its gradient if the plan has one."""
+    n, passes = len(X), plan.passes
+    machine = Machine.borrow(plan, n, False)
+    if machine.fixed is not fixed and not (machine.fixed and all(map(is_, machine.fixed, fixed))):
+        machine.load(np.empty(0), fixed)
+    values = np.empty((n, len(passes.outputs)))
+    gradients = np.empty(X.shape) if passes.respect else NOTHING
+    machine.run(n, X, NOTHING, values, gradients)
+    machine.give_back()
+    return values, gradients
 
 
 class Compiled:
@@ -56,18 +44,18 @@ class Compiled:
     def _retrace(self) -> None:
         graph, fixed = trace(lambda xs: [one_output(self.f(xs), "the function")], (self.n,))
         outside = [x for x in fixed if isinstance(x, Value)]
-        self._traced: tuple[Trace, list[float], dict[Any, Evaluator]]
+        self._traced: tuple[Trace, list[float], dict[Any, Plan]]
         self._traced = (graph, numbers_of(fixed), {})
         self._outside, self._seen = outside, numbers_of(outside)
 
     def _run(self, X: Array, respect: str | None, dense: bool = True) -> tuple[Array, Array]:
         if self._outside and numbers_of(self._outside) != self._seen:
             self._retrace()  # a Value that f closes over has changed
-        graph, numbers, evaluators = self._traced
-        if (evaluator := evaluators.get((respect, dense))) is None:
-            evaluator = evaluators[respect, dense] = Evaluator(plan(graph, respect, dense))
-        values, gradients = evaluator(X, numbers)
-        if evaluator.plan.passes.gated and (bad := np.isnan(gradients).any(axis=1)).any():
+        graph, numbers, plans = self._traced
+        if (chosen := plans.get((respect, dense))) is None:
+            chosen = plans[respect, dense] = plan(graph, respect, dense)
+        values, gradients = evaluate(chosen, X, numbers)
+        if chosen.passes.gated and (bad := np.isnan(gradients).any(axis=1)).any():
             gradients[bad] = self._run(X[bad], respect, dense=False)[1]
         return values, gradients
 

@@ -16,7 +16,7 @@ from microbp.tape.interpreter import Frame, kernel, register
 from microbp.tape.passes import FIRST_GATE, GATE, GATED_PRODUCT, has_slope_kernel
 from microbp.tape.records import TILE, word
 from microbp.tape.scalars import SLOPE
-from microbp.tape.simd import WIDTH, Int, Pointer, Variable, Vector, loop, transposed, when
+from microbp.tape.simd import WIDTH, Int, Pointer, Variable, Vector, doubled, loop, transposed, when
 
 QUAD = range(WIDTH)
 
@@ -25,10 +25,18 @@ def _elementwise(rule: Rule, results: int, m: Frame, size: Int, *fields: Int) ->
     """The fields are each result's offset, then each operand's offset and mask. A mask of 0
     holds an operand in place, as for a constant."""
     operands = list(zip(fields[results::2], fields[results + 1 :: 2], strict=True))
-    for i in loop(size, WIDTH):
+
+    def apply(i: Int) -> None:
         ys = rule(*[m.work[offset + (i & mask)] for offset, mask in operands])
         for offset, y in zip(fields, ys if results > 1 else [ys], strict=False):
             m.work[offset + i] = y
+
+    pairs = (size + WIDTH - 1) & -(2 * WIDTH)
+    with when(pairs >= 1), doubled():
+        for i in loop(pairs, 2 * WIDTH):
+            apply(i)
+    with when(pairs < size):
+        apply(pairs)
 
 
 def _with_slope(op: Op, a: Vector) -> tuple[Vector, Vector]:

@@ -12,22 +12,24 @@ from numpy.typing import NDArray
 
 from microbp.tape.assembly import ALIGN
 from microbp.tape.cache import compiled_drive
-from microbp.tape.plan import Cut, Plan
+from microbp.tape.plan import Plan
 from microbp.tape.records import JOB, TILE, word
-from microbp.tape.simd import WIDTH
 from microbp.tape.specialise import break_even, specialised
 from microbp.tape.weights import padded
 
 Array = NDArray[np.float64]
 NOTHING = np.zeros((0, 0))
 EPOCHS = 4096  # the most that one run completes
+KEPT = 2**22  # floats: a larger machine is freed after use
 THREADED = 1_500_000  # cycles: a shorter run is over before a thread has started
 LONG = 300_000_000  # cycles: a longer run is left to other threads, so that Ctrl-C gets through
 
 
 class Machine:
-    def __init__(self, plan: Plan, cut: Cut, trains: bool) -> None:
-        self.plan, self.cut, self._drive = plan, cut, compiled_drive()
+    def __init__(self, plan: Plan, batch: int, trains: bool) -> None:
+        self.plan, self._key, self._drive = plan, (batch, trains), compiled_drive()
+        self.cut = cut = plan.cut(batch, trains)
+        self.fixed: Sequence[float] | None = None  # as last loaded
         one_tile = trains and cut.parts == 1 and cut.share <= cut.lanes
         self._program = program = plan.program(cut.lanes, trains, one_tile)
         layout, stride = plan.layout, padded(program.size, 2 * ALIGN)
@@ -39,7 +41,7 @@ class Machine:
             EPOCHS if trains else 1,
         ]
         memory = np.zeros(sum(sizes) + (len(sizes) + 1) * ALIGN)
-        base = memory.ctypes.data
+        base, self._floats = memory.ctypes.data, len(memory)
         at, pieces, addresses = -(base // 8) % ALIGN, [], []
         for size in sizes:
             pieces.append(memory[at : at + size])
@@ -53,13 +55,26 @@ class Machine:
         self._interpret()
         job["span"], job["stride"] = layout.span, stride
         job["parts"], job["share"], job["lanes"] = cut
-        job["key"], job["last"], job["target"] = -1, 1, -np.inf
+        job["batch"], job["key"], job["last"], job["target"] = batch, -1, 1, -np.inf
 
         work = work.reshape(cut.parts, stride)
         offsets, constants = np.array(list(program.constants)), list(program.constants.values())
-        work[:, offsets[:, None] + np.arange(max(cut.lanes, WIDTH))] = np.array(constants)[:, None]
+        work[:, offsets[:, None] + np.arange(max(cut.lanes, ALIGN))] = np.array(constants)[:, None]
         tiles = work.view(np.int64)
         tiles[:, word(TILE, "job")], tiles[:, word(TILE, "part")] = self._address, range(cut.parts)
+
+    @classmethod
+    def borrow(cls, plan: Plan, batch: int, trains: bool) -> Machine:
+        """A machine for one caller, who may `give_back` after a run that ended normally."""
+        machine = plan.idle.pop((batch, trains), None)
+        return machine or cls(plan, batch, trains)
+
+    def give_back(self) -> None:
+        idle = self.plan.idle
+        if len(idle) >= 4:
+            idle.clear()
+        if self._floats <= KEPT:
+            idle[self._key] = self
 
     def _interpret(self) -> None:
         self._use(self._program.code, self._program.finish)
@@ -69,9 +84,11 @@ class Machine:
         self._code, address = code, code.ctypes.data
         self.job["body"], self.job["finish"] = address, address + 8 * finish
 
-    def load(self, numbers: Sequence[float]) -> None:
-        """Fills θ from the trained weights, then the trace's fixed numbers."""
-        np.array([*numbers, 0.0], float).take(self.plan.layout.sources, out=self.theta, mode="clip")
+    def load(self, trained: Array, fixed: Sequence[float]) -> None:
+        """Fills θ from the trained weights and the trace's fixed numbers."""
+        numbers = np.concatenate([trained, np.array([*fixed, 0.0], float)])
+        numbers.take(self.plan.layout.sources, out=self.theta, mode="clip")
+        self.fixed = fixed
 
     def _specialise(self) -> None:
         known = {name: int(self.job[name]) for name in ("lanes", "parts", "span", "rule")}
@@ -102,14 +119,17 @@ class Machine:
         parts = self.cut.parts
         # New threads each time: a pool would not survive a fork.
         count = min(parts, numba.config.NUMBA_NUM_THREADS)
-        tasks: list[Any] = [(self._address, i * parts // count, *arrays) for i in range(count)]
-        mine = tasks.pop(0) if cycles < LONG else None
-        threads = [threading.Thread(target=self._drive, args=task) for task in tasks]
+
+        def work(i: int) -> None:  # it holds the machine, whose memory must outlive the thread
+            self._drive(self._address, i * parts // count, *arrays)
+
+        takes_part = cycles < LONG
+        threads = [threading.Thread(target=work, args=(i,)) for i in range(takes_part, count)]
         try:
             for thread in threads:
                 thread.start()
-            if mine:
-                self._drive(*mine)
+            if takes_part:
+                work(0)
             for thread in threads:
                 while thread.is_alive():
                     thread.join(0.1)

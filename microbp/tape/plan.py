@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from microbp.collector import collector_paused
 from microbp.tape.passes import Passes
 from microbp.tape.records import MAX_LANES, MAX_PARTS
 from microbp.tape.schedule import Program
@@ -29,12 +30,14 @@ class Plan:
         self.passes = Passes(trace, respect, dense)
         self.layout = Layout(self.passes)
         self.program = lru_cache(8)(self._program)
+        self.idle: dict[tuple[int, bool], Any] = {}  # machines that are set up and not in use
         self.rows = sum(map(len, self.passes.program.groups))
         products = sum(len(block.x) * len(block.s) for block in self.passes.blocks.values())
         self.cycles = 20 + self.rows + products * (3 if respect else 1) // 8  # a sample, roughly
 
     def _program(self, lanes: int, trains: bool, one_tile: bool) -> Program:
-        return Program(self.passes, self.layout, lanes, trains, one_tile)
+        with collector_paused():
+            return Program(self.passes, self.layout, lanes, trains, one_tile)
 
     def cut(self, batch: int, trains: bool) -> Cut:
         """Depends on the work alone and never on the machine, so that results do not either."""
@@ -42,8 +45,10 @@ class Plan:
         while parts < MAX_PARTS and batch >= 2 * parts * max(WIDTH, parts * least / self.cycles):
             parts *= 2
         share = -(-batch // parts)
-        least = 64 if self.layout.size < LARGE else 2 * 64  # each tile passes over all the weights
-        most = min(max(TILE_FLOATS // self.rows, least), MAX_LANES - 2 * WIDTH, MOST_FLOATS // self.rows)
+        least = 64 if self.layout.size < LARGE else 128  # each tile passes over all the weights
+        most = min(
+            max(TILE_FLOATS // self.rows, least), MAX_LANES - 2 * WIDTH, MOST_FLOATS // self.rows
+        )
         most = max(most // WIDTH, 1) * WIDTH
         if batch == 1:
             return Cut(1, 1, 1)
@@ -54,6 +59,11 @@ class Plan:
         return Cut(parts, share, lanes + WIDTH * (lanes % 64 == 0))  # an odd stride, as for weights
 
 
-@lru_cache(16)
+_small_plan, _large_plan = lru_cache(32)(Plan), lru_cache(2)(Plan)
+
+
 def plan(trace: Trace, respect: str | None, dense: bool = True) -> Plan:
-    return Plan(trace, respect, dense)
+    """The plan of a recent equal trace, or a new one. Few large ones are kept."""
+    size = 30 * len(trace.nodes) + trace.trained + len(trace.fixed)
+    with collector_paused():
+        return (_small_plan if size < LARGE else _large_plan)(trace, respect, dense)

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from microbp.tape import kernels
-from microbp.tape.assembly import Address, Assembly, Field, shift
+from microbp.tape.assembly import ALIGN, Address, Assembly, Field, shift
 from microbp.tape.scalars import CONSTANT, SLOPE, Scalar
 from microbp.tape.simd import WIDTH
 from microbp.tape.weights import padded
@@ -21,11 +21,11 @@ class Rows(Assembly):
         super().__init__()
         self.lanes = lanes
         self.row: dict[Scalar, Any] = {}
-        self.constants: dict[int, float] = {}  # by offset; each fills a row, or at least a vector
+        self.constants: dict[int, float] = {}  # by offset; each fills a row, and two vectors
         self._counts: dict[int, int] = {}  # the rows in each buffer
 
     def constant(self, value: float) -> int:
-        offset = self.reserve(max(self.lanes, WIDTH))
+        offset = self.reserve(max(self.lanes, ALIGN))
         self.constants[offset] = value
         return offset
 

@@ -56,7 +56,7 @@ class Program:
             self.finish = rows.stop()
         rows.stop()
         self.code, self.size, self.constants = rows.encode(), rows.size, rows.constants
-        self.instructions = rows.instructions
+        self.trains, self.instructions = trains, rows.instructions
         self.runs = 0  # tiles so far
         self.native: dict[Hashable, tuple[NDArray[Any], int]] = {}  # see specialise.py
         del self._rows, self._dense

@@ -18,10 +18,23 @@ from microbp.ops import Op, Operand
 
 WIDTH = 4  # floats in a vector; LLVM splits it where registers are narrower
 F64, I64, I32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
-FLOATS, INTS = ir.VectorType(F64, WIDTH), ir.VectorType(I64, WIDTH)
 
-code = SimpleNamespace(builder=None, unroll=False)  # shared: numba compiles under a lock
+code = SimpleNamespace(builder=None, unroll=False, width=WIDTH)  # numba compiles under a lock
 FORMS: dict[Op, Callable[..., Vector]] = {}  # the primitives; other ops follow their own rules
+
+
+def _vector(item: Any) -> Any:
+    return ir.VectorType(item, code.width)
+
+
+@contextmanager
+def doubled() -> Iterator[None]:
+    """Within this block vectors are twice as wide, so that two chains of steps take turns."""
+    code.width = 2 * WIDTH
+    try:
+        yield
+    finally:
+        code.width = WIDTH
 
 
 def _integer(instruction: str, comparison: str = "") -> Callable[[Int, Any], Int]:
@@ -59,11 +72,11 @@ class Int:
         return (self < limit).choose(self, limit)
 
     def any(self) -> Int:
-        bits = code.builder.bitcast(self.ir, ir.IntType(WIDTH))
+        bits = code.builder.bitcast(self.ir, ir.IntType(code.width))
         return Int(code.builder.icmp_unsigned("!=", bits, bits.type(0)))
 
     def as_floats(self) -> Vector:
-        return Vector(code.builder.bitcast(self.ir, FLOATS))
+        return Vector(code.builder.bitcast(self.ir, _vector(F64)))
 
 
 def _pack(kind: Any, items: Sequence[Any]) -> Any:
@@ -87,19 +100,19 @@ class Vector(Operand):
 
     def __init__(self, value: Any) -> None:
         if isinstance(value, (int, float)):
-            value = ir.Constant(FLOATS, [F64(float(value))] * WIDTH)
+            value = ir.Constant(_vector(F64), [F64(float(value))] * code.width)
         self.ir: Any = value.ir if isinstance(value, Vector) else value
 
     def apply(self, op: Op, operands: Sequence[Any]) -> Vector:
         return Vector(FORMS.get(op, op.forward)(*map(Vector, operands)))
 
     def bits(self) -> Int:
-        return Int(code.builder.bitcast(self.ir, INTS))
+        return Int(code.builder.bitcast(self.ir, _vector(I64)))
 
     def keep(self, count: Int) -> Vector:
         """The first `count` lanes; zeros in the rest."""
-        lanes = Int(ir.Constant(INTS, list(range(WIDTH))))
-        return (lanes < Int(_splat(INTS, count.ir))).choose(self, 0.0)
+        lanes = Int(ir.Constant(_vector(I64), list(range(WIDTH))))
+        return (lanes < Int(_splat(_vector(I64), count.ir))).choose(self, 0.0)
 
     def lane(self, index: int) -> Any:
         return code.builder.extract_element(self.ir, I32(index))
@@ -112,8 +125,10 @@ class Vector(Operand):
 
 def call(name: str, *arguments: Any) -> Vector:
     """One of LLVM's own vector functions."""
-    kind = ir.FunctionType(FLOATS, [FLOATS] * len(arguments))
-    function = cgutils.get_or_insert_function(code.builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    kind = ir.FunctionType(_vector(F64), [_vector(F64)] * len(arguments))
+    function = cgutils.get_or_insert_function(
+        code.builder.module, kind, f"llvm.{name}.v{code.width}f64"
+    )
     return Vector(code.builder.call(function, [Vector(x).ir for x in arguments]))
 
 
@@ -142,21 +157,21 @@ class Pointer:
         return code.builder.bitcast((self + offset).ir, kind.as_pointer())
 
     def __getitem__(self, offset: Any) -> Vector:
-        return Vector(code.builder.load(self._as(FLOATS, offset), align=8))
+        return Vector(code.builder.load(self._as(_vector(F64), offset), align=8))
 
     def __setitem__(self, offset: Any, vector: Any) -> None:
-        code.builder.store(Vector(vector).ir, self._as(FLOATS, offset), align=8)
+        code.builder.store(Vector(vector).ir, self._as(_vector(F64), offset), align=8)
 
     def one(self, offset: Any) -> Vector:
         """One float, in every lane."""
-        return Vector(_splat(FLOATS, code.builder.load((self + offset).ir)))
+        return Vector(_splat(_vector(F64), code.builder.load((self + offset).ir)))
 
     def put(self, offset: Any, vector: Vector, lane: int = 0) -> None:
         code.builder.store(vector.lane(lane), (self + offset).ir)
 
     def each(self, offsets: Sequence[Any]) -> Vector:
         """A float from each offset."""
-        return Vector(_pack(FLOATS, [code.builder.load((self + i).ir) for i in offsets]))
+        return Vector(_pack(_vector(F64), [code.builder.load((self + i).ir) for i in offsets]))
 
     def integer(self, offset: Any) -> Int:
         return Int(code.builder.load(self._as(I64, offset)))

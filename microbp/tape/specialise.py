@@ -19,8 +19,8 @@ from microbp.tape.interpreter import INSTRUCTIONS, PROGRAM, STOP, Frame, Instruc
 from microbp.tape.schedule import Program
 from microbp.tape.simd import F64, I64, Int, Pointer, code
 
-MOST = 3000  # instructions: compile time grows faster than the program
-SHORT = 100  # cycles for an instruction, on average
+MOST = {False: 3000, True: 300}  # instructions; fewer in training, where Ctrl-C must not wait
+SHORT = 25  # cycles for an instruction, on average
 DISPATCHES = (40_000_000, 100_000)  # what compiling costs: at least, and for each instruction
 _serial = count()
 
@@ -28,7 +28,8 @@ _serial = count()
 def break_even(program: Program, cycles: int) -> int:
     """After how many tiles, of this many cycles each, compiling pays; 0 for never."""
     n = program.instructions
-    return DISPATCHES[0] // n + DISPATCHES[1] if n <= MOST and cycles <= SHORT * n else 0
+    pays = n <= MOST[program.trains] and cycles <= SHORT * n
+    return DISPATCHES[0] // n + DISPATCHES[1] if pays else 0
 
 
 def specialised(program: Program, **known: int) -> tuple[NDArray[Any], int]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from microbp.backward import age, topological
+from microbp.collector import collector_paused
 from microbp.ops import OPS, Op, Operand, number
 from microbp.value import Value, tick
 
@@ -63,7 +64,8 @@ def trace(
     try:
         for w in weights:
             w.data = HIDDEN
-        first, second = _trace_once(f, widths, weights), _trace_once(f, widths, weights)
+        with collector_paused():
+            first, second = _trace_once(f, widths, weights), _trace_once(f, widths, weights)
     finally:
         for w, data in zip(weights, numbers, strict=True):
             w.data = data

@@ -10,44 +10,39 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from microbp import updates
+from microbp.checks import all_finite
 from microbp.ops import Rule
 from microbp.tape.driver import shuffled
 from microbp.tape.machine import EPOCHS, NOTHING, Array, Machine
-from microbp.tape.plan import plan
-from microbp.tape.trace import Trace
+from microbp.tape.plan import Plan, plan
 
 STRETCH = 100_000_000  # cycles, roughly, between two looks at Ctrl-C and the progress bar
 
 
 class Trainer:
-    def __init__(self, trace: Trace, X: Array, T: Array, batch: int, key: int, target: float):
-        self.trace, self.X, self.T = trace, X, T
+    def __init__(self, plan: Plan, X: Array, T: Array, batch: int, key: int, target: float):
+        self.trace, self.X, self.T = plan.passes.trace, X, T
         self.batch, self.key, self.target = batch, key, target
         self.per_epoch = -(-len(X) // batch)
         self.bits = max(2, (len(X) - 1).bit_length())
-        self._build(dense=True)
+        self._build(plan)
         # The last sound state: (updates done, this epoch's loss so far, weights and their state).
         self.saved: tuple[int, float, Array] = (0, 0.0, NOTHING)
 
-    def _build(self, dense: bool) -> None:
-        self.plan = plan(self.trace, "weights", dense)
-        self.machine = Machine(self.plan, self.plan.cut(self.batch, trains=True), trains=True)
+    def _build(self, plan: Plan) -> None:
+        self.plan, self.machine = plan, Machine.borrow(plan, self.batch, trains=True)
         job = self.machine.job
-        job["batch"], job["key"], job["bits"] = self.batch, self.key, self.bits
-        job["target"] = self.target
+        job["key"], job["bits"], job["target"] = self.key, self.bits, self.target
         self._homes = self.plan.layout.home[: self.trace.trained]
         self._stretch = max(1, STRETCH // (self.batch * self.plan.cycles + self.plan.layout.span))
 
-    def load(self, numbers: list[float], state: Sequence[Any]) -> None:
-        """The trained weights followed by the fixed numbers, and the optimizer's state."""
-        self._fixed = numbers[self.trace.trained :]
-        self.machine.load(numbers)
+    def load(self, weights: Array, fixed: list[float], state: Sequence[Any]) -> None:
+        self._fixed = fixed
+        self.machine.load(weights, fixed)
         self._live = self.machine.theta[: (1 + len(state)) * self.plan.layout.span]
         for k, column in enumerate(state, 1):
-            self._live[k * self.plan.layout.span + self._homes] = column
+            self._live[k * self.plan.layout.span :][self._homes] = column
         self.saved = (*self.saved[:2], self._live.copy())
 
     def configure(self, rule: Rule, settings: tuple[float, ...], earlier_updates: int) -> None:
@@ -70,28 +65,30 @@ class Trainer:
         Returns None if the very next update is not finite."""
         done = self.saved[0]
         count = min(most, self._stretch, (EPOCHS - 1) * self.per_epoch)
-        while (losses := self._attempt(done, count, self.X, self.T)) is None:
+        while (outcome := self._attempt(done, count, self.X, self.T)) is None:
             if count > 1:
                 self._stretch = count = count // 2
             elif self.plan.passes.gated:  # perhaps only a NaN behind a closed gate
                 weights, *state = self.weights_and_state()
-                self._build(dense=False)
-                self.load(weights.tolist() + self._fixed, state)
+                self._build(plan(self.trace, "weights", dense=False))
+                self.load(weights, self._fixed, state)
                 self.configure(*self._configuration)
             else:
                 return None
-        job = self.machine.job
-        self.saved = (int(job["last"]), float(job["loss"]), self._live.copy())
+        last, loss, losses = outcome
+        self.saved = (last, loss, self._live.copy())
         return losses
 
-    def _attempt(self, first: int, count: int, X: Array, T: Array) -> list[float] | None:
+    def _attempt(
+        self, first: int, count: int, X: Array, T: Array
+    ) -> tuple[int, float, list[float]] | None:
         job = self.machine.job
         job["first"], job["last"], job["loss"] = first, first + count, self.saved[1]
         self.machine.run(count * self.batch, X, T, NOTHING, NOTHING)
-        per_epoch = -(-len(X) // self.batch)
-        losses = self.machine.losses[: job["last"] // per_epoch - first // per_epoch].tolist()
-        if np.isfinite(self._live).all() and all(map(math.isfinite, [job["loss"], *losses[-1:]])):
-            return losses
+        last, loss, per_epoch = int(job["last"]), float(job["loss"]), -(-len(X) // self.batch)
+        losses = self.machine.losses[: last // per_epoch - first // per_epoch].tolist()
+        if all_finite(self._live) and all(map(math.isfinite, [loss, *losses[-1:]])):
+            return last, loss, losses
         self._live[:] = self.saved[2]
         return None
 
@@ -111,9 +108,7 @@ class Trainer:
 
     def mean_loss(self) -> float:
         """Over all rows, with the weights as they are now."""
-        forward = plan(self.trace, None)
-        machine = Machine(forward, forward.cut(len(self.X), trains=True), trains=True)
-        machine.load(self.weights_and_state()[0].tolist() + self._fixed)
-        machine.job["batch"] = len(self.X)
+        machine = Machine(plan(self.trace, None), len(self.X), trains=True)
+        machine.load(self.weights_and_state()[0], self._fixed)
         machine.run(len(self.X), self.X, self.T, NOTHING, NOTHING)
         return float(machine.losses[0])

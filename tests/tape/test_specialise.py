@@ -18,7 +18,7 @@ def both_ways(monkeypatch, job):
 
     monkeypatch.setattr(machine, "specialised", specialised)
     for tiles in (0, 1):
-        plan.plan.cache_clear()
+        plan._small_plan.cache_clear()
         monkeypatch.setattr(machine, "break_even", lambda program, cycles, tiles=tiles: tiles)
         results.append(job())
         assert bool(made) == bool(tiles)
