@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -25,15 +26,7 @@ def backward(output: Value) -> None:
     """Add ∂output/∂leaf to each leaf's `.grad`. Inner nodes hold this pass only."""
     if output.data != output.data:
         raise FloatingPointError(f"backward() from a NaN: {blame(output)}")
-    propagate(output)
-
-
-def propagate(output: Value) -> None:
-    if output.op is None:
-        output.grad += 1.0
-        return
-
-    nodes, seen = [output], {output}
+    nodes, seen = [] if output.op is None else [output], {output}
     for node in nodes:  # the list grows as we walk it, so nothing recurses
         node.grad = UNREACHED
         for x in node._b if node._a is None else (node._a, node._b):
@@ -41,8 +34,12 @@ def propagate(output: Value) -> None:
                 seen.add(x)
                 nodes.append(x)
     nodes.sort(key=age, reverse=True)
+    chain_rule(output, nodes)
 
-    output.grad = 1.0
+
+def chain_rule(output: Value, nodes: Iterable[Value]) -> None:
+    """Each node, youngest first, adds upstream × local derivative to each of its inputs."""
+    output.grad += 1.0
     for node in nodes:
         if (upstream := node.grad) is UNREACHED:
             continue
@@ -62,10 +59,11 @@ def topological(*outputs: Value) -> list[Value]:
     nodes = list(dict.fromkeys(outputs))
     seen = set(nodes)
     for node in nodes:
-        for x in node.operands:
-            if type(x) is not float and x not in seen:
-                seen.add(x)
-                nodes.append(x)
+        if not seen.issuperset(operands := node.operands):  # a neuron's mostly are
+            for x in operands:
+                if type(x) is not float and x not in seen:
+                    seen.add(x)
+                    nodes.append(x)
     return sorted(nodes, key=age)
 
 
@@ -78,7 +76,7 @@ def gradients(output: Value, nodes: list[Value]) -> dict[Value, float]:
     try:
         for node in nodes:
             node.grad = UNREACHED
-        propagate(output)
+        chain_rule(output, reversed(nodes))
         return {node: node.grad for node in nodes if node.grad is not UNREACHED}
     finally:
         for node, grad in zip(nodes, before, strict=True):

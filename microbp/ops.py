@@ -31,20 +31,24 @@ class Op:
         domain: str = "",  # what the inputs must satisfy, in words
         corner: Rule | None = None,  # inputs -> a number that is 0 at a corner or a jump
         gates: Sequence[Rule] = (),  # one per input: inputs -> true where nothing passes back
-        lists: int = 0,  # this many leading inputs are lists of one length; so are their partials
+        lists: int = 0,  # 1 or 2 leading inputs may be lists of one length, as are their partials
         table: dict[str, Op] = OPS,
     ) -> None:
         self.name, self.forward, self.partials = name, forward, partials
         self.formula, *self.partial_formulas = formula.split("; ")
         self.domain, self.corner, self.gates, self.lists = domain, corner, gates, lists
+        self.arity = None if lists else len(partials)
         table[name] = self
 
     def __call__(self, *operands: Any) -> Any:
-        if len(operands) == 1 == len(self.partials) and not self.lists:  # the commonest call
-            if type(operands[0]) is float:
-                return self.forward(operands[0])
-        elif not self.lists and len(operands) != len(self.partials):
-            raise TypeError(f"{self.name} takes {len(self.partials)} input(s), not {len(operands)}")
+        if len(operands) == self.arity:
+            for x in operands:
+                if type(x) is not float:
+                    break
+            else:
+                return self.forward(*operands)
+        elif self.arity:
+            raise TypeError(f"{self.name} takes {self.arity} input(s), not {len(operands)}")
         for x in operands:
             if type(x) is not float and isinstance(x, Operand):
                 return x.apply(self, operands)
@@ -66,7 +70,7 @@ class Op:
         if not self.lists:
             return operands
         n = (len(operands) - len(self.partials) + self.lists) // self.lists
-        lists = [operands[i * n : (i + 1) * n] for i in range(self.lists)]
+        lists = [operands[:n], operands[n : 2 * n]][: self.lists]
         return [*lists, *operands[self.lists * n :]]
 
     def __repr__(self) -> str:
@@ -86,8 +90,11 @@ def number(x: Any) -> float:
 # Python raises where IEEE 754 has an answer. These float forms give the answer.
 
 
-def _divide(a: float, b: float) -> float:
-    return a / b if b else a * math.copysign(math.inf, b)
+def _over(a: Any, b: Any) -> Any:
+    try:
+        return a / b
+    except ZeroDivisionError:
+        return a * math.copysign(math.inf, b)
 
 
 def _power(a: float, b: float) -> float:
@@ -129,7 +136,7 @@ def _sigmoid(a: Any) -> Any:
 def _quotient_slope(a: Any, b: Any, y: Any) -> Any:
     """−a/b², as −y/b since b² may overflow; but not where y has underflowed."""
     faded = (abs(y) < TINY) & (a != 0)
-    return -divide(where(faded, a, y), where(faded, b * b, b))
+    return -_over(where(faded, a, y), where(faded, b * b, b))
 
 
 def _base_slope(a: Any, b: Any, y: Any) -> Any:
@@ -176,7 +183,7 @@ add = Op("add", operator.add, lambda a, b, y: 1.0, lambda a, b, y: 1.0, formula=
 subtract = Op("sub", operator.sub, lambda a, b, y: 1.0, lambda a, b, y: -1.0,
               formula="a - b; 1; -1")
 multiply = Op("mul", operator.mul, lambda a, b, y: b, lambda a, b, y: a, formula="a * b; b; a")
-divide: Op = Op("div", _divide, lambda a, b, y: divide(1.0, b), _quotient_slope,
+divide = Op("div", _over, lambda a, b, y: _over(1.0, b), _quotient_slope,
             formula="a / b; 1 / b; -a / b**2", domain="a divisor other than 0")
 power = Op("pow", _power, _base_slope, _exponent_slope,
            formula="a**b; b * a**(b - 1); y * log(a)",
@@ -187,11 +194,11 @@ absolute = Op("abs", abs, lambda a, y: where(a > 0, 1.0, where(a < 0, -1.0, 0.0)
               formula="abs(a); sign(a)", corner=lambda a: a)
 
 exp = Op("exp", _ieee(math.exp), lambda a, y: y, formula="exp(a); y")
-log = Op("log", _ieee(math.log, pole=0), lambda a, y: divide(1.0, a),
+log = Op("log", _ieee(math.log, pole=0), lambda a, y: _over(1.0, a),
          formula="log(a); 1 / a", domain="a positive input")
-log1p = Op("log1p", _ieee(math.log1p, pole=-1), lambda a, y: divide(1.0, 1 + a),
+log1p = Op("log1p", _ieee(math.log1p, pole=-1), lambda a, y: _over(1.0, 1 + a),
            formula="log(1 + a); 1 / (1 + a)", domain="an input above -1")
-sqrt = Op("sqrt", _ieee(math.sqrt), lambda a, y: divide(0.5, y),
+sqrt = Op("sqrt", _ieee(math.sqrt), lambda a, y: _over(0.5, y),
           formula="sqrt(a); 1 / (2 * y)", domain="an input that is not negative")
 sin = Op("sin", _ieee(math.sin), lambda a, y: cos(a),
          formula="sin(a); cos(a)", domain="a finite input")
@@ -266,7 +273,7 @@ def softmax(xs: Iterable[Any]) -> list[Any]:
     """exp(x) / Σ exp(x) for each x."""
     _, es = shifted_exp(_some(xs))
     whole = total(es)
-    return [divide(e, whole) for e in es]
+    return [_over(e, whole) for e in es]
 
 
 def _some(xs: Iterable[Any]) -> list[Any]:

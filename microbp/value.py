@@ -78,8 +78,13 @@ def _binary(op: Op, reflected: bool = False) -> Rule:
         if reflected:
             y = op.forward(b, a)
             return node(op, y, b, CLOSED, self, db(b, a, y))
-        y = op.forward(a, b)
-        return node(op, y, self, da(a, b, y), other, CLOSED if other is b else db(a, b, y))
+        out = new(Value)  # `node`, written out: its call would be a tenth of the time
+        out.data = y = op.forward(a, b)
+        out._a, out._da = self, da(a, b, y)
+        out._b, out._db = other, CLOSED if other is b else db(a, b, y)
+        out.grad, out.op, out.order = 0.0, op, tick()
+        out.label = out.role = out.place = None
+        return out
 
     return method
 
@@ -163,7 +168,7 @@ class Value(Operand):
     _power = _binary(ops.power)
 
     def __pow__(self, b: Any) -> Any:
-        return self._square() if type(b) in (int, float) and b == 2 else self._power(b)
+        return self._square() if isinstance(b, (int, float)) and b == 2 else self._power(b)
 
     def __eq__(self, other: object) -> Any:
         """Against a number, a condition. Between nodes, identity, so that they can be keys."""

@@ -9,6 +9,8 @@ from __future__ import annotations
 import graphlib
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -106,20 +108,23 @@ class Folding:
 
     def by_neuron(self, layers: bool) -> None:
         """A neuron's sum and activation share a card; given `layers`, so does its whole layer."""
-        index, heads = self.wiring.index, dict[object, int]()
-        nodes, into = [], []
-        for unit in self.wiring.record.neurons:
-            head = heads.setdefault(unit.layer if layers else unit.y, index[unit.y])
-            nodes += [index[x] for x in (unit.s, unit.y, *unit.parts)]
-            into += [head] * (2 + len(unit.parts))
-        self.merge(np.array(nodes), np.array(into))
+        wiring, units = self.wiring, self.wiring.record.neurons
+        heads = ys = wiring.positions(map(attrgetter("y"), units))
+        if layers:
+            layer = np.fromiter(map(attrgetter("layer"), units), int)
+            _, firsts, which = np.unique(layer, return_index=True, return_inverse=True)
+            heads = ys[firsts][which]
+        parts = list(map(attrgetter("parts"), units))
+        into = np.concatenate([heads, heads, np.repeat(heads, list(map(len, parts)))])
+        self.merge(np.concatenate([wiring.sums, ys, wiring.positions(chain(*parts))]), into)
         if layers:
             self.notes.append("Folded by layer: a stack holds a whole layer, or all its weights.")
-            owner = {unit.y: unit.layer for unit in self.wiring.record.neurons}
-            ends = (
-                (u, x) for u in self.wiring.record.neurons for x in u.inputs[:1] + u.inputs[-1:]
+            is_y = np.zeros(len(self.group), bool)
+            is_y[ys] = True
+            sources, targets = (
+                ends[is_y[wiring.source]] for ends in (wiring.source, wiring.target)
             )
-            if any(owner.get(x) == unit.layer for unit, x in ends):
+            if (self.group[sources] == self.group[targets]).any():
                 self.notes.append("A layer feeds itself, and those edges are inside its stack.")
             return
         leaves, (first, last) = self.wiring.leaves, self._users()

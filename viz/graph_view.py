@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -43,8 +41,9 @@ class GraphView:
         self.folding, self.wiring, self.digits = folding, folding.wiring, digits
         self.record = self.wiring.record
         units: dict[int, list[Unit]] = {}
-        for unit in self.record.neurons:
-            units.setdefault(self.card_of(unit.s), []).append(unit)
+        cards = folding.group[self.wiring.sums].tolist()
+        for card, unit in zip(cards, self.record.neurons, strict=True):
+            units.setdefault(card, []).append(unit)
         groups = split_by(folding.group)
         self.contents = [self._content(nodes, units.get(i, [])) for i, nodes in enumerate(groups)]
 
@@ -188,19 +187,6 @@ class GraphView:
                                f"{PENDING} is still to come.")  # fmt: skip
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A graph has no cycles to collect, and looking for them takes a fifth of a large drawing."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_collector_paused()
 def graph_figure(
     subject: Value | Record,
     direction: str,

@@ -5,8 +5,10 @@ A node is its position in `record.nodes`, so an input is always smaller than its
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import repeat
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -57,6 +59,14 @@ class Wiring:
         first = np.full(len(self.nodes), len(self.nodes))
         np.minimum.at(first, self.source, self.target)
         return first
+
+    def positions(self, nodes: Iterable[Value]) -> Array:
+        return np.fromiter(map(self.index.__getitem__, nodes), int)
+
+    @cached_property
+    def sums(self) -> Array:
+        """Each neuron's s."""
+        return self.positions(map(attrgetter("s"), self.record.neurons))
 
     @cached_property
     def leaves(self) -> Array:

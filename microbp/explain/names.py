@@ -7,8 +7,8 @@ the rest count up in forward order: v1, v2 for operations, and u1, u2 for leaves
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
-from collections import Counter
+from bisect import bisect_left, insort
+from collections import Counter, defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
@@ -66,14 +66,16 @@ class Names:
     def __init__(self, nodes: list[Value], units: list[Unit], notation: Notation) -> None:
         self.nodes, self.units, self.notation = nodes, units, notation
         self._widths: Counter[int] = Counter()
-        for unit in units:
+        firsts = [unit for unit in units if not unit.sample]
+        for unit in firsts:
             width = getattr(unit.s.place, "width", 0)
             self._widths[unit.layer] = max(self._widths[unit.layer], unit.unit + 1, width)
-        self._wide = max([*self._widths.values(), *(len(u.inputs) for u in units), 0]) > 9
+        self._wide = max([*self._widths.values(), *(len(u.inputs) for u in firsts), 0]) > 9
 
     def __getitem__(self, node: Value) -> Name:
         if (name := self._given.get(node)) is not None:
-            return name
+            copy = self._copy(node, str(name))
+            return Name(name.base, name.sub, name.sup, copy) if copy else name
         letter, unnamed = self._unnamed[node.op is None]
         return Name(f"{letter}{bisect_left(unnamed, node.order, key=age) + 1}")
 
@@ -122,13 +124,13 @@ class Names:
 
     @cached_property
     def _by_text(self) -> dict[str, Value]:
-        return {str(name): node for node, name in self._given.items()}
+        return {str(self[node]): node for node in self._given}
 
     @cached_property
     def _unnamed(self) -> list[tuple[str, list[Value]]]:
         """The letter and the nodes that count up: operations, then leaves."""
         rest = [node for node in self.nodes if node not in self._given]
-        stems = {text.rstrip("0123456789") for text in self._by_text if text[-1].isdigit()}
+        stems = {text.rstrip("0123456789") for text in self._bearers if text[-1].isdigit()}
         counted = []
         for letter, leaves in (("v", False), ("u", True)):
             while letter in stems:  # the user has a v1 already
@@ -138,28 +140,48 @@ class Names:
 
     @cached_property
     def _given(self) -> dict[Value, Name]:
-        """The names that come from labels and from the textbook, with repeats numbered."""
+        """The names that come from labels and from the textbook. Several nodes may share one."""
         output = self.nodes[-1]
-        labels = {node: _label(node.label) for node in self.nodes if _labelled(node)}
+        labels = {node: _label(node.label) for node in self.nodes if node.label is not None}
+        labels = {node: name for node, name in labels.items() if name.base}
         typed = set(map(str, labels.values()))
         names = self._textbook()
         if output.op is not None:
             names.setdefault(output, Name(self.notation.loss))
         if typed:
             names = {node: name for node, name in names.items() if str(name) not in typed}
-        names |= labels
-
-        texts = {node: str(name) for node, name in names.items()}
-        counts = Counter(texts.values())
-        if len(counts) < len(texts):
-            copies: Counter[str] = Counter()
-            for node in sorted(names, key=age):
-                if counts[text := texts[node]] > 1 and (node is not output or self._fires(node)):
-                    copies[text] += 1
-                    while f"{text}#{copies[text]}" in typed:
-                        copies[text] += 1
-                    names[node].copy = copies[text]
+        names.update(labels)
         return names
+
+    @cached_property
+    def _bearers(self) -> dict[str, list[Value]]:
+        """The nodes that have each name, oldest first."""
+        by_name: dict[int, list[Value]] = defaultdict(list)
+        for node, name in self._given.items():
+            by_name[id(name)].append(node)
+        bearers: dict[str, list[Value]] = defaultdict(list)
+        for nodes in by_name.values():
+            bearers[str(self._given[nodes[0]])] += nodes
+        return {text: sorted(nodes, key=age) for text, nodes in bearers.items()}
+
+    @cached_property
+    def _typed_copies(self) -> dict[str, list[int]]:
+        """For each name, the copy numbers that labels such as "h#2" have taken."""
+        taken: dict[str, list[int]] = defaultdict(list)
+        for text in self._bearers:
+            if match := re.fullmatch("(.*)#([1-9][0-9]{0,11})", text):
+                insort(taken[match[1]], int(match[2]))
+        return taken
+
+    def _copy(self, node: Value, text: str) -> int:
+        """Which of the nodes of one name this is, from 1; or 0 if it needs no number."""
+        bearers = self._bearers[text]
+        if len(bearers) == 1 or (node is self.nodes[-1] and not self._fires(node)):
+            return 0
+        copy = bisect_left(bearers, node.order, key=age) + 1
+        for taken in self._typed_copies.get(text, ()):
+            copy += taken <= copy
+        return copy
 
     def _fires(self, node: Value) -> bool:
         return bool(self.units) and node is self.units[-1].y
@@ -180,9 +202,12 @@ class Names:
         words, lecture = self.notation, self.notation is LECTURE
         names: dict[Value, Name] = {}
         makers = {unit.y: unit for unit in self.units}
+        seats: dict[tuple[int, int], tuple[Name, Name]] = {}  # every sample shares these
         for unit in self.units:
-            names[unit.y] = self._of(words.output if unit.is_output else words.hidden, unit)
-            names[unit.s] = self._of(words.sum, unit)
+            if (seat := (unit.layer, unit.unit)) not in seats:
+                letter = words.output if unit.is_output else words.hidden
+                seats[seat] = self._of(letter, unit), self._of(words.sum, unit)
+            names[unit.y], names[unit.s] = seats[seat]
             if unit.bias is not None and unit.bias not in names:
                 names[unit.bias] = self._of("b", unit)
             if unit.sample and all(map(names.__contains__, unit.inputs)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,7 +38,7 @@ class Unit:
     @property
     def key(self) -> tuple[Value, ...]:
         """The same for each firing of one neuron."""
-        return tuple(self.weights[:1] + self.weights[-1:]) or (self.s,)
+        return (self.weights[0], self.weights[-1]) if self.weights else (self.s,)
 
     @property
     def parameters(self) -> list[Value]:
@@ -68,9 +68,9 @@ def find_neurons(nodes: list[Value]) -> list[Unit]:
             continue
         if node.place is not None:
             if op is ops.weighted_sum:
-                ws, xs, b = op.split(node.operands)
-                bias = b if isinstance(b, Value) else None
-                units.append(Unit(node, node, list(ws), list(xs), bias))
+                *operands, b = node.operands
+                n, bias = len(operands) // 2, None if type(b) is float else b
+                units.append(Unit(node, node, operands[:n], operands[n:], bias))
                 firing[node.place] = units[-1]
                 taken.add(node)
             elif node.place in firing:
@@ -199,12 +199,11 @@ def _linear_outputs(nodes: list[Value], units: list[Unit], taken: set[Value]) ->
 
 def _seat(nodes: list[Value], units: list[Unit]) -> None:
     """Number each unit's layer, its place in the layer, and its sample."""
-    fired: Counter[Any] = Counter()
-    first: dict[Any, Unit] = {}
+    firings: dict[Any, list[Unit]] = defaultdict(list)
     for unit in units:
-        unit.sample = fired[key := unit.key]
-        fired[key] += 1
-        first.setdefault(key, unit)
+        unit.sample = len(earlier := firings[unit.key])
+        earlier.append(unit)
+    first = {key: fired[0] for key, fired in firings.items()}
 
     places = [unit.s.place for unit in first.values()]
     if (
