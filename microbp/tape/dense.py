@@ -153,12 +153,11 @@ class Dense:
     def _of_sample(self, block: Block, delta: list[Scalar], at_once: set[Matrix]) -> None:
         rows, (W, b), n = self.rows, self.layout.blocks[block], len(block.x)
         d = rows.alone(delta)
-        shapes: dict[Matrix, tuple[Field, ...]] = {b: (0, 1, b.units, self.one, d)}
         if W.stride == 1:
-            shapes[W] = (0, 1, n, d, rows.alone(block.x))
+            of_weights = (0, 1, n, d, rows.alone(block.x))
         else:
-            shapes[W] = (W.stride, n, W.units, self._x[block][0], d)
-        for matrix, shape in shapes.items():
+            of_weights = (W.stride, n, W.units, self._x[block][0], d)
+        for matrix, shape in ((b, (0, 1, b.units, self.one, d)), (W, of_weights)):
             if matrix in at_once:
                 rows.emit(update_outer, matrix.offset or 0, *shape)
             else:

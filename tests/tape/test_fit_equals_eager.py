@@ -97,6 +97,11 @@ def lone_units():
     return model, [*hidden.parameters(), *a.parameters(), *b.w[::2]]
 
 
+def own_bias():
+    w = Value(0.5)
+    return lambda x: [dot([w], x[:1], w), x[1]], [w]
+
+
 def recurrent():
     cell = Layer(3, 2, "tanh", seed=0)
 
@@ -179,6 +184,7 @@ MODELS = {
     "one hidden unit": network(3, 1, 2),
     "a user's op": network(3, 5, 2, activation=swish),
     "lone units": lone_units,
+    "one weight as its own bias": own_bias,
     "skip connection": skip_connection,
     "recurrent": recurrent,
     "tied transpose": tied_transpose,
