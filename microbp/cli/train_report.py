@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import shutil
+import sys
 import textwrap
 from dataclasses import asdict
 from typing import Any
@@ -20,7 +21,7 @@ Lines = list[tuple[str, str]]  # a heading, and what stands beside it
 
 
 def show(lines: Lines) -> None:
-    columns = shutil.get_terminal_size((10_000, 0)).columns
+    columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     for heading, text in lines:
         wrapped = textwrap.wrap(printable(text), max(30, columns - 11), break_long_words=False,
                                 break_on_hyphens=False)  # fmt: skip
