@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from microbp import copying as copying  # teaches pickle and copy about graphs
-from microbp.collector import collector_paused
 from microbp.nn import (
     MLP,
     SGD,
@@ -73,8 +72,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'microbp' has no attribute {name!r}")
-    with collector_paused():  # importing numba makes a great many objects
-        globals()[name] = found = getattr(import_module(f"microbp.{_HOMES[name]}"), name)
+    globals()[name] = found = getattr(import_module(f"microbp.{_HOMES[name]}"), name)
     return found
 
 

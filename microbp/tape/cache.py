@@ -1,7 +1,12 @@
-"""Compiling the driver, with the kernels inside it, once for each machine."""
+"""Compiling the driver, with the kernels inside it, once for each machine.
+
+The machine code is kept as a plain object file. numba's own cache misses a change in another
+source file, and loading from it takes longer than most runs do.
+"""
 
 from __future__ import annotations
 
+import ctypes
 import hashlib
 import os
 import sys
@@ -10,50 +15,49 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numba
-from numba.core import event
-from numba.core.compiler_lock import global_compiler_lock
+import llvmlite
 from platformdirs import user_cache_dir
 
-from microbp.collector import collector_paused
+from microbp.files import write_atomically
 from microbp.tape import dense_kernels as dense_kernels  # registers the kernels
-from microbp.tape.driver import SIGNATURE, drive
 from microbp.tape.interpreter import INSTRUCTIONS
+from microbp.tape.native import Library, compiling, machine_code, processor
+
+# The job's address, the thread's number, then X, T and the two results. A call releases the GIL.
+DRIVE = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, *[ctypes.py_object] * 4)
+SEAL = 32  # bytes: a file starts with the hash of the rest, so that a damaged one is never run
 
 
-class _Notice(event.Listener):  # type: ignore[misc]
-    def __init__(self, kept: bool) -> None:
-        self.kept = kept
-
-    def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].py_func is drive:
-            how = "this happens once" if self.kept else "there is no writable cache to keep them in"
-            print(f"microbp: compiling the kernels, some seconds; {how}", file=sys.stderr)
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-def _folder() -> Path:
-    """Named by a hash of the sources, since numba's cache misses a change in another file."""
+def _path() -> Path:
     tape = Path(__file__).parent
-    digest = hashlib.sha256(f"{numba.__version__} {len(INSTRUCTIONS)}".encode())
+    digest = hashlib.sha256(f"{llvmlite.__version__} {processor()} {len(INSTRUCTIONS)}".encode())
     for source in [tape.parent / "ops.py", tape.parent / "updates.py", *sorted(tape.glob("*.py"))]:
         digest.update(source.read_bytes())
-    return Path(numba.config.CACHE_DIR or user_cache_dir("microbp"), digest.hexdigest()[:16])
+    folder = os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("microbp")
+    return Path(folder, f"kernels-{digest.hexdigest()[:16]}.bin")
+
+
+def _code(path: Path) -> bytes:
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[SEAL:]).digest() == stored[:SEAL]:
+            return stored[SEAL:]
+    print("microbp: compiling the kernels, some seconds; this happens once", file=sys.stderr)
+    from microbp.tape.driver import as_llvm
+
+    code = machine_code(as_llvm(), optimise=False)  # numba has done that
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, hashlib.sha256(code).digest() + code)
+    except OSError as error:
+        print(f"microbp: no writable cache, so it will happen again ({error})", file=sys.stderr)
+    return code
 
 
 @cache
-@collector_paused()
 def compiled_drive() -> Any:
-    folder = _folder()
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    kept = os.access(folder, os.W_OK)
-    with global_compiler_lock, event.install_listener("numba:compile", _Notice(kept)):
-        setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        try:
-            options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-            return numba.njit(SIGNATURE, cache=kept, **options)(drive)
-        finally:
-            numba.config.CACHE_DIR = setting
+    with compiling:
+        library = Library(_code(_path()))
+    drive: Any = DRIVE(library.address("drive"))
+    drive.library = library
+    return drive

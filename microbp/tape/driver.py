@@ -17,10 +17,8 @@ from numba.extending import intrinsic
 
 from microbp.tape.interpreter import emit_interpreter
 from microbp.tape.records import JOB, LINE, TILE
-from microbp.tape.simd import F64, I64
-
-ROWS = types.Array(types.float64, 2, "C", readonly=True)
-SIGNATURE = types.void(types.int64, types.int64, ROWS, ROWS, ROWS, ROWS)
+from microbp.tape.shuffle import shuffled
+from microbp.tape.simd import F64, I64, declare
 
 
 def _primitive(result: Any, emit: Any) -> Any:
@@ -51,7 +49,7 @@ def _interpret(builder: Any, *addresses: Any) -> None:
 def _give_way(builder: Any) -> None:
     name = "SwitchToThread" if os.name == "nt" else "sched_yield"
     kind = ir.FunctionType(ir.IntType(32), [])
-    builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
+    builder.call(declare(builder.module, name, kind), [])
 
 
 def _claim(builder: Any, address: Any, phase: Any) -> Any:
@@ -70,32 +68,32 @@ increment = _primitive(
     types.int64, lambda b, at: b.atomic_rmw("add", _word(b, at), I64(1), "seq_cst")
 )
 SYNC, STOP = JOB.fields["sync"][1], JOB.fields["stop"][1]  # type: ignore[index]
+DATA = object.__basicsize__  # in NumPy's C interface, where an array keeps its data's address
+BARE = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_shuffled = njit(shuffled, **BARE)
 
 
-def shuffled(i: int, n: int, bits: int, key: int, epoch: int) -> int:
-    """The row at position i of an epoch. A Feistel network gives a permutation that needs no
-    memory; it covers a power of two, so a result past the end goes through it again."""
-    salt = ((key + epoch) & 0xFFFFFFFF) * 0x2C1B3C6D
-    salt = (salt ^ salt >> 29 ^ key >> 32) & 0xFFFFFFFF
-    while True:
-        for turn in range(4):
-            low = (bits + (turn & 1)) >> 1
-            kept = i & ((1 << low) - 1)
-            noise = (((kept << 2 | turn) + salt) & 0xFFFFFFFF) * 0x21F0AAAD
-            noise = ((noise ^ noise >> 31) & 0xFFFFFFFF) * 0x735A2D97 >> 27
-            i = kept << (bits - low) | (i >> low ^ noise) & ((1 << (bits - low)) - 1)
-        if i < n:
-            return i
+def as_llvm() -> str:
+    """An LLVM module whose function `drive` is the one below, and needs nothing from numba."""
+    signature = (types.int64,) * 6
+    compiled = njit(signature, error_model="numpy", **BARE)(drive)
+    name = compiled.overloads[signature].fndesc.mangled_name
+    arguments = ", ".join(f"i64 %a{i}" for i in range(len(signature)))
+    # numba's functions first take places for a result and for an exception. This one has neither.
+    return f"""{compiled.inspect_llvm(signature)}
+        define void @drive({arguments}) {{
+            %unused = alloca ptr
+            call i32 @"{name}"(ptr %unused, ptr %unused, {arguments})
+            ret void
+        }}"""
 
 
-_shuffled = njit(shuffled, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
-
-
-def drive(address: int, thread: int, X: Any, T: Any, values: Any, gradients: Any) -> None:
+def drive(address: int, thread: int, X: int, T: int, values: int, gradients: int) -> None:
+    """Runs the job at `address`. The other four are NumPy arrays, as addresses too."""
     job = job_at(address)
-    job.sources[0], job.sources[1] = X.ctypes.data, T.ctypes.data
-    job.results[0], job.results[1] = values.ctypes.data, gradients.ctypes.data
-    n, parts, lanes, batch = len(X), job.parts, job.lanes, job.batch
+    job.sources[0], job.sources[1] = read(X + DATA), read(T + DATA)
+    job.results[0], job.results[1] = read(values + DATA), read(gradients + DATA)
+    n, parts, lanes, batch = job.rows, job.parts, job.lanes, job.batch
     per_epoch = (n + batch - 1) // batch
     update = job.first
     epoch, start = update // per_epoch, update % per_epoch * batch

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Sequence
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,6 +23,13 @@ EPOCHS = 4096  # the most that one run completes
 KEPT = 2**22  # floats: a larger machine is freed after use
 THREADED = 1_500_000  # cycles: a shorter run is over before a thread has started
 LONG = 300_000_000  # cycles: a longer run is left to other threads, so that Ctrl-C gets through
+
+
+def _cores() -> int:
+    """As numba counts them, so that tools such as joblib can set the limit."""
+    if (limit := os.environ.get("NUMBA_NUM_THREADS", "")).isdecimal():
+        return max(1, int(limit))
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Machine:
@@ -55,6 +62,7 @@ class Machine:
         self._interpret()
         job["span"], job["stride"] = layout.span, stride
         job["parts"], job["share"], job["lanes"] = cut
+        job["rows"] = batch  # unless a trainer says otherwise
         job["batch"], job["key"], job["last"], job["target"] = batch, -1, 1, -np.inf
 
         work = work.reshape(cut.parts, stride)
@@ -101,7 +109,8 @@ class Machine:
             self._interpret()
 
     def run(self, rows: int, *arrays: Array) -> None:
-        """Runs the job, which visits this many rows, on X, T and the two results."""
+        """Runs the job, which visits this many rows, on X, T and the two results.
+        The kernels trust them to be C-ordered float arrays of the sizes that the job expects."""
         cycles, parts = rows * self.plan.cycles, self.cut.parts
         if 0 < self._break_even <= self._program.runs:
             self._specialise()
@@ -118,7 +127,7 @@ class Machine:
     def _run_on_threads(self, cycles: int, arrays: tuple[Array, ...]) -> None:
         parts = self.cut.parts
         # New threads each time: a pool would not survive a fork.
-        count = min(parts, numba.config.NUMBA_NUM_THREADS)
+        count = min(parts, _cores())
 
         def work(i: int) -> None:  # it holds the machine, whose memory must outlive the thread
             self._drive(self._address, i * parts // count, *arrays)

@@ -23,6 +23,7 @@ JOB = np.dtype(
         ("lanes", "i8"),
         ("parts", "i8"),
         ("share", "i8"),  # rows for each part
+        ("rows", "i8"),
         ("batch", "i8"),
         ("key", "i8"),  # for shuffling; negative for none
         ("bits", "i8"),  # enough to number the rows

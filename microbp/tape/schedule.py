@@ -58,7 +58,7 @@ class Program:
         self.code, self.size, self.constants = rows.encode(), rows.size, rows.constants
         self.trains, self.instructions = trains, rows.instructions
         self.runs = 0  # tiles so far
-        self.native: dict[Hashable, tuple[NDArray[Any], int]] = {}  # see specialise.py
+        self.native: dict[Hashable, tuple[NDArray[Any], Any]] = {}  # see specialise.py
         del self._rows, self._dense
 
     def _needed(self, roots: Iterable[Scalar]) -> set[Scalar]:

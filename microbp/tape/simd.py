@@ -12,14 +12,13 @@ from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils
 
 from microbp.ops import Op, Operand
 
 WIDTH = 4  # floats in a vector; LLVM splits it where registers are narrower
 F64, I64, I32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 
-code = SimpleNamespace(builder=None, unroll=False, width=WIDTH)  # numba compiles under a lock
+code = SimpleNamespace(builder=None, unroll=False, width=WIDTH)  # under native.compiling
 FORMS: dict[Op, Callable[..., Vector]] = {}  # the primitives; other ops follow their own rules
 
 
@@ -123,12 +122,14 @@ class Vector(Operand):
         return pairs + Vector(_shuffle(pairs.ir, pairs.ir, 2, 3, 0, 1))
 
 
+def declare(module: Any, name: str, kind: Any) -> Any:
+    return module.globals.get(name) or ir.Function(module, kind, name)
+
+
 def call(name: str, *arguments: Any) -> Vector:
     """One of LLVM's own vector functions."""
     kind = ir.FunctionType(_vector(F64), [_vector(F64)] * len(arguments))
-    function = cgutils.get_or_insert_function(
-        code.builder.module, kind, f"llvm.{name}.v{code.width}f64"
-    )
+    function = declare(code.builder.module, f"llvm.{name}.v{code.width}f64", kind)
     return Vector(code.builder.call(function, [Vector(x).ir for x in arguments]))
 
 
@@ -185,7 +186,8 @@ class Variable:
 
     def __init__(self, first: Any) -> None:
         self.kind = type(first)
-        self.slot = cgutils.alloca_once(code.builder, first.ir.type)
+        with code.builder.goto_entry_block():  # only there does LLVM turn memory into a register
+            self.slot = code.builder.alloca(first.ir.type)
         self.set(first)
 
     def get(self) -> Any:

@@ -6,23 +6,20 @@ then unrolls their loops and keeps rows in registers. The arithmetic is the same
 
 from __future__ import annotations
 
-from itertools import count
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
 from numpy.typing import NDArray
 
 from microbp.tape.interpreter import INSTRUCTIONS, PROGRAM, STOP, Frame, Instruction, native
+from microbp.tape.native import Library, compiling, machine_code
 from microbp.tape.schedule import Program
 from microbp.tape.simd import F64, I64, Int, Pointer, code
 
 MOST = {False: 3000, True: 300}  # instructions; fewer in training, where Ctrl-C must not wait
 SHORT = 25  # cycles for an instruction, on average
 DISPATCHES = (40_000_000, 100_000)  # what compiling costs: at least, and for each instruction
-_serial = count()
 
 
 def break_even(program: Program, cycles: int) -> int:
@@ -35,24 +32,26 @@ def break_even(program: Program, cycles: int) -> int:
 def specialised(program: Program, **known: int) -> tuple[NDArray[Any], int]:
     """A program that only calls the machine code, and where its end-of-batch half starts."""
     key = tuple(known.items())
-    with global_compiler_lock:
+    with compiling:
         if key not in program.native:
-            name = f"microbp_program_{next(_serial)}"
-            library = cpu_target.target_context.codegen().create_library(name)
-            writer = _Writer(library.create_ir_module(name), program.code.tolist(), known)
-            starts = (0, program.finish)
-            for start in starts:
-                writer.program(f"{name}_{start}", start)
-            library.add_ir_module(writer.module)
-            body, finish = (library.get_pointer_to_function(f"{name}_{at}") for at in starts)
-            call = INSTRUCTIONS[native].opcode
-            program.native[key] = (np.array([call, body, STOP, call, finish, STOP], np.int64), 3)
-    return program.native[key]
+            writer = _Writer(program.code.tolist(), known)
+            writer.program("body", 0)
+            writer.program("finish", program.finish)
+            library = Library(machine_code(str(writer.module), optimise=True))
+            call, body, finish = (
+                INSTRUCTIONS[native].opcode,
+                *map(library.address, ("body", "finish")),
+            )
+            program.native[key] = (
+                np.array([call, body, STOP, call, finish, STOP], np.int64),
+                library,
+            )
+    return program.native[key][0], 3
 
 
 class _Writer:
-    def __init__(self, module: Any, words: list[int], known: dict[str, int]) -> None:
-        self.module, self.words, self.known = module, words, known
+    def __init__(self, words: list[int], known: dict[str, int]) -> None:
+        self.module, self.words, self.known = ir.Module(), words, known
         self.by_opcode = {instruction.opcode: instruction for instruction in INSTRUCTIONS.values()}
 
     def program(self, name: str, at: int) -> None:

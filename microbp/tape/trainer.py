@@ -13,9 +13,9 @@ from typing import Any
 from microbp import updates
 from microbp.checks import all_finite
 from microbp.ops import Rule
-from microbp.tape.driver import shuffled
 from microbp.tape.machine import EPOCHS, NOTHING, Array, Machine
 from microbp.tape.plan import Plan, plan
+from microbp.tape.shuffle import shuffled
 
 STRETCH = 100_000_000  # cycles, roughly, between two looks at Ctrl-C and the progress bar
 
@@ -84,6 +84,7 @@ class Trainer:
     ) -> tuple[int, float, list[float]] | None:
         job = self.machine.job
         job["first"], job["last"], job["loss"] = first, first + count, self.saved[1]
+        job["rows"] = len(X)
         self.machine.run(count * self.batch, X, T, NOTHING, NOTHING)
         last, loss, per_epoch = int(job["last"]), float(job["loss"]), -(-len(X) // self.batch)
         losses = self.machine.losses[: last // per_epoch - first // per_epoch].tolist()

@@ -10,7 +10,7 @@ from pytest import approx
 
 from microbp import MLP, SGD, Adam, DivergenceError, Value, fit, squared_error
 from microbp.data.problems import LR, MOMENTUM, sincos, xor
-from microbp.tape.driver import shuffled
+from microbp.tape.shuffle import shuffled
 
 X, T = xor().X, xor().T
 

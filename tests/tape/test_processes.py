@@ -91,6 +91,14 @@ def test_two_first_runs_at_once_and_then_the_cache(tmp_path):
     assert start(TINY_JOB, NUMBA_CACHE_DIR=str(tmp_path)).communicate() == ("9.0\n", "")
 
 
+def test_a_damaged_cache_is_replaced(tmp_path):
+    start(TINY_JOB, NUMBA_CACHE_DIR=str(tmp_path)).communicate()
+    (kept,) = tmp_path.iterdir()
+    kept.write_bytes(kept.read_bytes()[:5000])
+    out, err = start(TINY_JOB, NUMBA_CACHE_DIR=str(tmp_path)).communicate()
+    assert out == "9.0\n" and "compiling" in err and kept.stat().st_size > 5000
+
+
 def test_with_nowhere_to_write(tmp_path):
     (tmp_path / "file").touch()
     out, err = start(TINY_JOB, NUMBA_CACHE_DIR=str(tmp_path / "file")).communicate()
