@@ -104,7 +104,16 @@ def dots(m: Frame, to: Int, a: Int, stride: Int, rows: Int, n: Int, x: Int, mode
 @kernel
 def dot(m: Frame, to: Int, w: Int, x: Int, n: Int, b: Int) -> None:
     """w·x + b."""
-    m.work[to] = _dots([m.at(w)], m.work + x, n)[0].sum() + m.at(b).one(0)
+    W, X, head = m.at(w), m.work + x, (n - 1) & -(4 * WIDTH)
+    total = Variable(_dots([W + head], X + head, n - head)[0])
+    with when(head >= 1):  # four sums that do not wait for each other
+        totals = [total, *(Variable(Vector(0.0)) for _ in range(3))]
+        for j in loop(head, 4 * WIDTH):
+            for v, part in enumerate(totals):
+                part.set(fma(W[j + v * WIDTH], X[j + v * WIDTH], part.get()))
+        p, q, r, s = (part.get() for part in totals)
+        total.set((p + q) + (r + s))
+    m.work[to] = total.get().sum() + m.at(b).one(0)
 
 
 def _outer(

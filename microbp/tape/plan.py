@@ -41,22 +41,22 @@ class Plan:
 
     def cut(self, batch: int, trains: bool) -> Cut:
         """Depends on the work alone and never on the machine, so that results do not either."""
-        parts, least = 1, max(PART, 16 * self.layout.size)  # each part has gradients to add up
-        while parts < MAX_PARTS and batch >= 2 * parts * max(WIDTH, parts * least / self.cycles):
-            parts *= 2
-        share = -(-batch // parts)
-        least = 64 if self.layout.size < LARGE else 128  # each tile passes over all the weights
-        most = min(
-            max(TILE_FLOATS // self.rows, least), MAX_LANES - 2 * WIDTH, MOST_FLOATS // self.rows
-        )
-        most = max(most // WIDTH, 1) * WIDTH
         if batch == 1:
             return Cut(1, 1, 1)
+        parts, worth = 1, max(PART, 16 * self.layout.size)  # each part has gradients to add up
+        while parts < MAX_PARTS and batch >= 2 * parts * max(WIDTH, parts * worth / self.cycles):
+            parts *= 2
+        share, most = -(-batch // parts), self._most_lanes()
         if not trains:  # few sizes of tile, and so few programs, whatever the number of rows
             return Cut(parts, share, next((n for n in (4, 16, 64) if share <= n <= most), most))
         tiles = -(-share // most)
         lanes = padded(-(-share // tiles))
         return Cut(parts, share, lanes + WIDTH * (lanes % 64 == 0))  # an odd stride, as for weights
+
+    def _most_lanes(self) -> int:
+        least = 64 if self.layout.size < LARGE else 128  # each tile passes over all the weights
+        wanted = min(max(TILE_FLOATS // self.rows, least), MAX_LANES - 2 * WIDTH)
+        return max(min(wanted, MOST_FLOATS // self.rows) // WIDTH, 1) * WIDTH
 
 
 _small_plan, _large_plan = lru_cache(32)(Plan), lru_cache(2)(Plan)

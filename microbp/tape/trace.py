@@ -12,6 +12,7 @@ from microbp.value import Value, tick
 
 Function = Callable[..., Sequence[Any]]  # one list of inputs for each source -> a list of outputs
 Node = tuple[Op, tuple[int, ...]]
+MAX_OPERATIONS = 2_000_000
 
 
 class Trace(NamedTuple):
@@ -91,6 +92,11 @@ def _trace_once(
     for x in inputs:
         x.data = HIDDEN
     outputs = [y if isinstance(y, Value) else number(y) for y in f(*sources)]
+    if len(operations := _operations_since(start, outputs)) > MAX_OPERATIONS:
+        raise ValueError(
+            f"this function does {len(operations):,} operations, and the limit for compiling is "
+            f"{MAX_OPERATIONS:,}: write its sums with dot or total, or use backward()"
+        )
 
     refs: dict[Any, int] = dict(zip(weights, range(-1, ~len(weights), -1), strict=True))
     refs.update(zip(inputs, range(len(inputs)), strict=True))
@@ -115,7 +121,7 @@ def _trace_once(
         return refs[key]
 
     nodes: list[Node] = []
-    for node in _operations_since(start, outputs):
+    for node in operations:
         assert node.op is not None
         found: list[Any] = list(map(refs.get, operands := node.operands))
         if None in found:

@@ -91,6 +91,12 @@ def test_a_random_function_is_refused():
         microbp.compile(lambda x: x[0] * random.random(), 1)
 
 
+def test_a_function_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("microbp.tape.trace.MAX_OPERATIONS", 100)
+    with pytest.raises(ValueError, match="limit for compiling is 100"):
+        microbp.compile(rosenbrock, 20)
+
+
 def test_several_outputs_are_refused():
     with pytest.raises(TypeError, match="one Value, not 2"):
         microbp.compile(lambda x: x, 2)
