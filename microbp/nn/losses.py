@@ -25,8 +25,10 @@ def _logistic(s: Any, t: Any) -> Any:
 
 
 def _softmax_slopes(s: Sequence[Any], t: Sequence[Any], y: Any) -> list[Any]:
-    mass = total(t)  # 1 for a one-hot target
-    return [mass * p_k - t_k for p_k, t_k in zip(softmax(s), t, strict=True)]
+    """(Σ t)·p − t, where Σ t is 1 for a one-hot target. It is scaled so as not to overflow."""
+    scale = 2.0 ** (len(t) - 1).bit_length()
+    share = total(t_k * (1 / scale) for t_k in t)
+    return [share * (scale * p_k) - t_k for p_k, t_k in zip(softmax(s), t, strict=True)]
 
 
 def _half_surprises(s: Sequence[Any]) -> list[Any]:

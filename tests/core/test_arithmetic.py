@@ -61,6 +61,12 @@ CASES = {
     "sigmoid at -40": (lambda x: x.sigmoid(), [-40], math.exp(-40), [math.exp(-40)]),
     "huge quotient": (lambda a, b: a / b, [1e200, 1e200], 1, [1e-200, -1e-200]),
     "huge score": (lambda *s: softmax_cross_entropy(s, [1, 0]), [0, 800], 800, [-1, 1]),
+    "huge targets": (
+        lambda s: softmax_cross_entropy([s, 0], [1e308, 1e308]) * 0.5,
+        [-800],
+        inf,
+        [-5e307],
+    ),
     "softmax": (lambda *s: softmax(s)[0], [900, 900], 0.5, [0.25, -0.25]),
     "order of addition": (lambda a, b: 1 + (a + b), [1e20, -1e20], 1, [1, 1]),
     "conditions": (lambda x: where((x > 0) & (x != 2) | (x == -1), x * x, x), [3], 9, [6]),
