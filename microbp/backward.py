@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from operator import attrgetter
+from threading import Lock
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ class Closed(float):
 CLOSED = Closed(0.0)
 UNREACHED = float("0")  # a gradient is this very object until something is added to it
 age = attrgetter("order")  # a node is made after its inputs, so age is a topological order
+_borrowing = Lock()  # `gradients` borrows each `.grad`, which another thread's graph may share
 
 
 def backward(output: Value) -> None:
@@ -72,15 +74,16 @@ def gradients(output: Value, nodes: list[Value]) -> dict[Value, float]:
 
     Every `.grad` is left as it was, and a NaN is no error.
     """
-    before = [node.grad for node in nodes]
-    try:
-        for node in nodes:
-            node.grad = UNREACHED
-        chain_rule(output, reversed(nodes))
-        return {node: node.grad for node in nodes if node.grad is not UNREACHED}
-    finally:
-        for node, grad in zip(nodes, before, strict=True):
-            node.grad = grad
+    with _borrowing:
+        before = [node.grad for node in nodes]
+        try:
+            for node in nodes:
+                node.grad = UNREACHED
+            chain_rule(output, reversed(nodes))
+            return {node: node.grad for node in nodes if node.grad is not UNREACHED}
+        finally:
+            for node, grad in zip(nodes, before, strict=True):
+                node.grad = grad
 
 
 def first_nan(output: Value) -> Value:

@@ -41,18 +41,15 @@ class Op:
         table[name] = self
 
     def __call__(self, *operands: Any) -> Any:
-        if len(operands) == self.arity:
-            for x in operands:
-                if type(x) is not float:
-                    break
-            else:
-                return self.forward(*operands)
-        elif self.arity:
+        if self.arity and len(operands) != self.arity:
             raise TypeError(f"{self.name} takes {self.arity} input(s), not {len(operands)}")
+        plain = self.arity
         for x in operands:
-            if type(x) is not float and isinstance(x, Operand):
-                return x.apply(self, operands)
-        return self.value([number(x) for x in operands])
+            if type(x) is not float:
+                if isinstance(x, Operand):
+                    return x.apply(self, operands)
+                plain = False
+        return self.forward(*operands) if plain else self.value(list(map(number, operands)))
 
     def value(self, operands: Sequence[Any]) -> Any:
         """The forward rule on a flat sequence of operands."""

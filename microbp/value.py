@@ -1,4 +1,7 @@
-"""`Value`: a number that remembers the operation that made it, and its local derivatives."""
+"""`Value`: a number that remembers the operation that made it, and its local derivatives.
+
+`record` is the whole forward pass. `_unary` and `_binary` only do the same in fewer steps.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,8 @@ from microbp.backward import CLOSED, backward
 from microbp.ops import Op, Operand, Rule, number
 
 ROLES = (None, "weight", "input", "target")
-tick, new = count().__next__, object.__new__
+tick = count().__next__  # numbers the nodes as they are made
+new = object.__new__
 
 
 def node(op: Op | None, y: Any, a: Any, da: Any, b: Any, db: Any) -> Value:

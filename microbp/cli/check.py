@@ -11,8 +11,9 @@ from microbp.cli.sources import Source, takes_source
 
 @takes_source
 def check(source: Source) -> None:
-    """Check the gradients against finite differences, and say why any is NaN, zero or huge.
+    """Check the gradients of SOURCE, and name the culprit.
 
+    They are compared with finite differences, and any that is NaN, zero or huge is explained.
     The exit status is 1 if a gradient is wrong or the result is not finite, and otherwise 0.
     """
     from microbp.explain.checking import check_graph

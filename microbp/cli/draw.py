@@ -29,7 +29,7 @@ def draw(
     lr: Annotated[float | None, Option(metavar="η", help="Also print the update.")] = None,
     digits: Annotated[int, Option(metavar="N", help="Significant digits.")] = 4,
 ) -> None:
-    """Draw the graph of SOURCE, with the gradient that flows along each edge."""
+    """Draw the graph of SOURCE, and the gradient's flow."""
     import viz
     from microbp.explain.steps import steps
 

@@ -26,7 +26,7 @@ def predict(
     decimal: options.Decimal = None,
     header: options.Header = None,
 ) -> None:
-    """Apply a saved model to a table, and write one row of CSV for each of its rows."""
+    """Apply a saved model to each row of a table, giving CSV."""
     import numpy as np
 
     from microbp.data.samples import inputs, locate, read_for

@@ -69,7 +69,7 @@ def train(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     # fmt: on
-    """Train a network on xor, sincos or a table, and test it on rows that it has not seen."""
+    """Train and test a network on xor, sincos or a table."""
     from microbp.cli import train_report as report
     from microbp.data import datasets, recipes
     from microbp.data.tables import read_table

@@ -7,12 +7,13 @@ import math
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from microbp import Value as V
-from microbp import define_op, dot, total, where
+from microbp import define_op, dot, grad, total, where
 
 
 def test_leaves_accumulate_and_inner_nodes_do_not():
@@ -151,6 +152,17 @@ def test_graphs_need_no_cycle_collector():
     pickle.dumps(y)
     del y
     assert gc.collect() == 0
+
+
+def test_passes_in_several_threads_leave_shared_gradients_alone():
+    w = V(2)
+
+    def f(x):
+        return total(w * x for _ in range(5000))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(grad(f), range(40))) == {10_000}
+    assert w.grad == 0
 
 
 def test_detach_lets_go_of_the_graph():
