@@ -12,7 +12,7 @@ from collections import Counter
 
 import numpy as np
 import torch
-from gradients import accuracy, agreement
+from gradients import accuracy, agreement, reference
 from torch.nn import functional
 
 import microbp
@@ -59,7 +59,11 @@ def pytorch(e):
 def graphs(rng):
     """Reverse = forward = compiled = PyTorch = mpmath."""
     e = random_expression(rng, max_inputs=4, max_steps=20)
-    agreement.assert_engines_agree(e, (*agreement.ENGINES, pytorch))
+    try:
+        agreement.assert_engines_agree(e, (*agreement.ENGINES, pytorch))
+    except AssertionError:
+        agreement.assert_engines_agree(e)
+        return "where mpmath sides with microbp against PyTorch"
 
 
 def hessians(rng):
@@ -71,7 +75,9 @@ def hessians(rng):
     if not (np.isfinite(theirs).all() and np.isfinite(ours).all()):
         return "PyTorch's is not finite" if np.isfinite(ours).all() else "not finite"
     allowed = 1e-9 * max(agreement.bulk(e), abs(theirs).max())
-    assert abs(ours - theirs).max() <= allowed, f"the Hessians differ on: {e}"
+    if abs(ours - theirs).max() > allowed:
+        assert abs(ours - reference.hessian(e)).max() <= allowed, f"the Hessian is wrong on: {e}"
+        return "where mpmath sides with microbp against PyTorch"
 
 
 def verdicts(rng):

@@ -143,20 +143,31 @@ def differences(f, point):
     return [(moved(i, h) - moved(i, -h)) / (2 * h) for i in range(len(point))]
 
 
+def function(e, jitter=None):
+    """An expression in mpmath. `jitter()` scales each step's result."""
+    scales = [1 + mp.mpf(jitter()) if jitter else 1 for _ in e.steps]
+    held = e.run(e.point)[len(e.point) :]  # what each `detach` holds still
+
+    def f(x):
+        steps = iter(zip(scales, held, strict=True))
+
+        def apply(op, operands):
+            scale, fixed = next(steps)
+            y = mp.mpf(fixed) if op is ops.detach else value(op, operands)
+            return y if y == int(fixed) else y * scale
+
+        return e.run(x, apply)[-1]
+
+    return f
+
+
 def value_and_gradient(e, jitter=None):
-    """An expression's value and gradient, as floats. `jitter()` scales each step's result."""
     with mp.workprec(300):
-        scales = [1 + mp.mpf(jitter()) if jitter else 1 for _ in e.steps]
-        held = e.run(e.point)[len(e.point) :]  # what each `detach` holds still
-
-        def f(x):
-            steps = iter(zip(scales, held, strict=True))
-
-            def apply(op, operands):
-                scale, fixed = next(steps)
-                y = mp.mpf(fixed) if op is ops.detach else value(op, operands)
-                return y if y == int(fixed) else y * scale
-
-            return e.run(x, apply)[-1]
-
+        f = function(e, jitter)
         return [float(y) for y in (f([*map(mp.mpf, e.point)]), *differences(f, e.point))]
+
+
+def hessian(e):
+    with mp.workprec(400):
+        f = function(e)
+        return np.array(differences(lambda x: np.array(differences(f, x)), e.point), float)
