@@ -61,10 +61,13 @@ def test_fit_and_predict_from_several_threads():
         assert list(pool.map(job, range(8))) == list(map(job, range(8)))
 
 
-@pytest.mark.parametrize("batch_size", [1, 3000])
-def test_ctrl_c_keeps_what_was_learnt(batch_size):
+@pytest.mark.parametrize(("batch_size", "huge"), [(1, False), (3000, False), (3000, True)])
+def test_ctrl_c_keeps_what_was_learnt(batch_size, huge):
     code = f"""
 import signal, threading, os
+from microbp.tape import machine
+if {huge}:  # as for an update that takes seconds
+    machine.LONG = 0
 train(1)
 threading.Timer(1, os.kill, (os.getpid(), {signal.SIGINT:d})).start()
 signal.signal(signal.SIGINT, signal.default_int_handler)
