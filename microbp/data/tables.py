@@ -16,6 +16,7 @@ from typing import TextIO
 import numpy as np
 from numpy.typing import NDArray
 
+from microbp.collector import collector_paused
 from microbp.data import cells
 from microbp.data.cells import BREAK
 from microbp.data.layout import (
@@ -171,6 +172,7 @@ class Table:
         return f"Its columns are: {listing(numbered, 100)}"
 
 
+@collector_paused()
 def read_table(
     path: str | os.PathLike[str],
     reading: Reading | None = None,

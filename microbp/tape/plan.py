@@ -13,7 +13,7 @@ from microbp.tape.simd import WIDTH
 from microbp.tape.trace import Trace
 from microbp.tape.weights import Layout, padded
 
-PART = 30_000  # cycles: less work than this is not worth handing to another thread
+PART = 20_000  # cycles: less work than this is not worth handing to another thread
 TILE_FLOATS = 16_384  # what a tile's rows should fit in, to stay in cache
 MOST_FLOATS = 2**21  # and what they must fit in, unless a tile is down to one vector
 LARGE = 50_000  # weights that do not fit in the second cache

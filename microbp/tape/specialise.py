@@ -18,7 +18,7 @@ from microbp.tape.schedule import Program
 from microbp.tape.simd import F64, I64, Int, Pointer, code
 
 MOST = {False: 3000, True: 300}  # instructions; fewer in training, where Ctrl-C must not wait
-SHORT = 25  # cycles for an instruction, on average
+SHORT = 40  # cycles for an instruction, on average
 DISPATCHES = (40_000_000, 100_000)  # what compiling costs: at least, and for each instruction
 
 
