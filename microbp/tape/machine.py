@@ -36,7 +36,7 @@ class Machine:
     def __init__(self, plan: Plan, batch: int, trains: bool) -> None:
         self.plan, self._key, self._drive = plan, (batch, trains), compiled_drive()
         self.cut = cut = plan.cut(batch, trains)
-        self.fixed: Sequence[float] | None = None  # as last loaded
+        self.fixed: Sequence[float] = ()  # as last loaded
         one_tile = trains and cut.parts == 1 and cut.share <= cut.lanes
         self._program = program = plan.program(cut.lanes, trains, one_tile)
         layout, stride = plan.layout, padded(program.size, 2 * ALIGN)

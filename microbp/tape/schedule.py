@@ -108,9 +108,9 @@ class Program:
     def _learn(self, blocks: list[Block], grads: int, one_tile: bool) -> int:
         """The weights' gradients and the update. Returns where the end of the batch starts."""
         rows, layout, dense = self._rows, self._layout, self._dense
-        direct: set[Matrix] = set()  # never storing their gradients saves a trip through memory
-        if one_tile and self._passes.respect:
-            direct = {
+        at_once: set[Matrix] = set()  # not storing their gradients saves a trip through memory
+        if one_tile:
+            at_once = {
                 matrix
                 for block in blocks
                 for matrix in layout.blocks[block]
@@ -119,8 +119,8 @@ class Program:
             }
         finish = rows.stop() if one_tile else 0
         for block in blocks:
-            dense.gradients(block, self._deltas[block], direct)
-        for start, size in self._stretches(direct | dense.written):
+            dense.gradients(block, self._deltas[block], at_once)
+        for start, size in self._stretches(at_once | dense.written):
             rows.emit(kernels.clear, grads + start, size)
         loose: list[Field] = []
         for r, gradient in self._passes.gradients.items():
@@ -129,7 +129,7 @@ class Program:
             if pairs:
                 rows.emit(kernels.collect, width, len(pairs) // 2, table=pairs)
         finish = finish or rows.stop()
-        for start, size in self._stretches(direct) if self._passes.respect else ():
+        for start, size in self._stretches(at_once) if self._passes.respect else ():
             rows.emit(kernels.update, start, grads + start, size)
         return finish
 

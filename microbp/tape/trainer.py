@@ -37,8 +37,7 @@ class Trainer:
         self._homes = self.plan.layout.home[: self.trace.trained]
         self._stretch = max(1, STRETCH // (self.batch * self.plan.cycles + self.plan.layout.span))
 
-    def load(self, weights: Array, fixed: list[float], state: Sequence[Any]) -> None:
-        self._fixed = fixed
+    def load(self, weights: Array, fixed: Sequence[float], state: Sequence[Any]) -> None:
         self.machine.load(weights, fixed)
         self._live = self.machine.theta[: (1 + len(state)) * self.plan.layout.span]
         for k, column in enumerate(state, 1):
@@ -69,9 +68,9 @@ class Trainer:
             if count > 1:
                 self._stretch = count = count // 2
             elif self.plan.passes.gated:  # perhaps only a NaN behind a closed gate
-                weights, *state = self.weights_and_state()
+                (weights, *state), fixed = self.weights_and_state(), self.machine.fixed
                 self._build(plan(self.trace, "weights", dense=False))
-                self.load(weights, self._fixed, state)
+                self.load(weights, fixed, state)
                 self.configure(*self._configuration)
             else:
                 return None
@@ -110,6 +109,6 @@ class Trainer:
     def mean_loss(self) -> float:
         """Over all rows, with the weights as they are now."""
         machine = Machine(plan(self.trace, None), len(self.X), trains=True)
-        machine.load(self.weights_and_state()[0], self._fixed)
+        machine.load(self.weights_and_state()[0], self.machine.fixed)
         machine.run(len(self.X), self.X, self.T, NOTHING, NOTHING)
         return float(machine.losses[0])
