@@ -152,12 +152,14 @@ def test_the_quiz_hides_each_number_until_it_is_tried(visit):
     page.click("#quiz")
     press(page, "ArrowRight")
     assert "21" not in page.text_content("main")
-    page.fill("#guess", "-21,1")
+    page.click("#guess")
+    page.keyboard.type("-21,1")
     press(page, "Enter")
     assert "Right" in page.text_content("#panel") and row(page, "J", "value") == "−21"
     page.click("#next")
     assert row(page, "a", "grad") == "?" and page.locator(".ask.open").count() == 1
-    page.fill("#guess", "<b>7")
+    page.click("#guess")
+    page.keyboard.type("<b>7")
     page.click("#check")
     assert "You wrote <b>7" in page.text_content("#panel") and row(page, "b", "grad") == "?"
     page.click("#reveal")

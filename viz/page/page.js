@@ -171,7 +171,7 @@ function quiz() {
       $("guess")?.focus();
     };
     const check = () => (input.value.trim() ? answer(input.value.trim()) : input.focus());
-    input.onkeydown = (event) => event.key === "Enter" && check();
+    input.onkeydown = (event) => { if (event.key === "Enter") check(); };
     const row = make("div", { className: "answer" });
     row.append(input, make("button", { id: "check", textContent: "Check", onclick: check }),
       make("button", { id: "reveal", textContent: "Show", onclick: () => answer("") }));
