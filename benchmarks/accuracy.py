@@ -10,9 +10,9 @@ import sys
 import numpy as np
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-from microbp.data import recipes
-from microbp.data.datasets import Dataset, from_table
-from microbp.data.tables import read_table
+from microbp.cli import recipes
+from microbp.tables.datasets import Dataset, from_table
+from microbp.tables.table import read_table
 
 
 def ours(data: Dataset, seed: int) -> float:

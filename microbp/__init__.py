@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from microbp import copying as copying  # teaches pickle and copy about graphs
 from microbp.nn import (
     MLP,
     SGD,
@@ -32,30 +31,31 @@ from microbp.ops import (
     total,
     where,
 )
-from microbp.user_ops import define_op
+from microbp.support import pickling as pickling  # teaches pickle and copy about graphs
+from microbp.support.user_ops import define_op
 from microbp.value import Value
 
 if TYPE_CHECKING:
     from microbp.calculus import grad, hessian, jacobian, jvp, value_and_grad
-    from microbp.explain.checking import gradcheck
-    from microbp.explain.diagnosis import diagnose
+    from microbp.check.diagnosis import diagnose
+    from microbp.check.gradcheck import gradcheck
+    from microbp.compiler.functions import compile
     from microbp.explain.paths import paths
     from microbp.explain.steps import steps
     from microbp.nn.model_file import load
-    from microbp.nn.training import DivergenceError, fit
-    from microbp.tape.functions import compile
+    from microbp.training.fit import DivergenceError, fit
 
 # These load on first use, which keeps `import microbp` quick.
 _HOMES = {
     **dict.fromkeys(["grad", "hessian", "jacobian", "jvp", "value_and_grad"], "calculus"),
-    "gradcheck": "explain.checking",
-    "diagnose": "explain.diagnosis",
+    "gradcheck": "check.gradcheck",
+    "diagnose": "check.diagnosis",
     "paths": "explain.paths",
     "steps": "explain.steps",
     "load": "nn.model_file",
-    "fit": "nn.training",
-    "DivergenceError": "nn.training",
-    "compile": "tape.functions",
+    "fit": "training.fit",
+    "DivergenceError": "training.fit",
+    "compile": "compiler.functions",
 }
 
 # fmt: off

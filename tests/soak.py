@@ -12,7 +12,7 @@ from collections import Counter
 
 import numpy as np
 import torch
-from gradients import accuracy, agreement, reference
+from helpers import accuracy, agreement, reference
 from torch.nn import functional
 
 import microbp

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from viz.diagram import draw
+    from viz.diagram.draw import draw
     from viz.page import walkthrough
     from viz.plots import decision_regions, error_curve, gradient_sizes, surfaces
 
 # Each loads on first use, with the libraries that it needs.
 _HOMES = {
-    "draw": "diagram",
+    "draw": "diagram.draw",
     "walkthrough": "page",
     **dict.fromkeys(["decision_regions", "error_curve", "gradient_sizes", "surfaces"], "plots"),
 }

@@ -20,9 +20,9 @@ from matplotlib.font_manager import get_font_names
 from matplotlib.ticker import MaxNLocator
 
 from microbp import MLP
-from microbp.checks import real, table
-from microbp.files import write_atomically
-from microbp.text import printable
+from microbp.support.arguments import real, table
+from microbp.support.files import write_atomically
+from microbp.support.text import printable
 
 FORMATS = (".png", ".svg", ".pdf")
 # Okabe and Ito's colours, which stay apart for colour-blind readers.

@@ -14,7 +14,7 @@ from microbp.explain.export import indent
 from microbp.explain.formulas import Line, figure
 from microbp.explain.paths import paths
 from microbp.explain.steps import Steps, steps
-from microbp.text import printable
+from microbp.support.text import printable
 from microbp.value import Value
 
 if TYPE_CHECKING:

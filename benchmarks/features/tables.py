@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.features.timing import Timed, command, scratch
 from microbp import MLP, load
-from microbp.data.datasets import from_table
-from microbp.data.tables import read_table
+from microbp.tables.datasets import from_table
+from microbp.tables.table import read_table
 
 
 @cache

@@ -16,8 +16,8 @@ def check(source: Source) -> None:
     They are compared with finite differences, and any that is NaN, zero or huge is explained.
     The exit status is 1 if a gradient is wrong or the result is not finite, and otherwise 0.
     """
-    from microbp.explain.checking import check_graph
-    from microbp.explain.diagnosis import diagnose
+    from microbp.check.diagnosis import diagnose
+    from microbp.check.gradcheck import check_graph
 
     record = source.record
     diagnosis = diagnose(record, source.notation)

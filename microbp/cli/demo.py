@@ -9,7 +9,7 @@ import typer
 
 from microbp import MLP, SGD, squared_error
 from microbp.data.problems import LR, MOMENTUM, Problem, sincos, xor
-from microbp.text import printable
+from microbp.support.text import printable
 
 
 def demo(

@@ -8,7 +8,7 @@ from importlib import import_module
 
 import typer
 
-from microbp.text import printable
+from microbp.support.text import printable
 
 COMMANDS = ("demo", "step", "draw", "check", "train", "predict")  # cli/NAME.py defines NAME()
 

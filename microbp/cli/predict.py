@@ -11,8 +11,8 @@ from typing import Annotated
 import typer
 
 from microbp.cli import table_options as options
-from microbp.files import write_atomically
-from microbp.text import printable
+from microbp.support.files import write_atomically
+from microbp.support.text import printable
 
 
 def predict(
@@ -29,8 +29,8 @@ def predict(
     """Apply a saved model to each row of a table, giving CSV."""
     import numpy as np
 
-    from microbp.data.samples import inputs, locate, read_for
     from microbp.nn.model_file import load
+    from microbp.tables.samples import inputs, locate, read_for
 
     options.check_outputs([output], [model, file])
     net = load(model)

@@ -9,11 +9,11 @@ from typing import Annotated
 
 from typer import Option
 
-from microbp.checks import real
 from microbp.cli.sources import Source, takes_source
 from microbp.explain import export
 from microbp.explain.paths import paths
 from microbp.explain.steps import Steps, steps
+from microbp.support.arguments import real
 
 PAGES = (".html", ".htm")
 

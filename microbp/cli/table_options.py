@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from microbp.data.tables import Reading
+    from microbp.tables.table import Reading
 
 
 class Mark(StrEnum):
@@ -35,7 +35,7 @@ Header = Annotated[
 def reading(
     encoding: str | None, delimiter: str | None, decimal: Mark | None, header: bool | None
 ) -> Reading:
-    from microbp.data.tables import Reading
+    from microbp.tables.table import Reading
 
     mark = {Mark.point: ".", Mark.comma: ",", None: None}[decimal]
     return Reading(encoding or "utf-8", "\t" if delimiter == r"\t" else delimiter, mark, header)

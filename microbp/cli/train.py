@@ -12,10 +12,10 @@ from typing import Annotated, Any
 
 import typer
 
-from microbp.checks import whole
 from microbp.cli import table_options as options
 from microbp.data.problems import PROBLEMS
 from microbp.nn.network import ACTIVATIONS
+from microbp.support.arguments import whole
 
 LOSS_NAMES = "squared_error, softmax_cross_entropy or sigmoid_cross_entropy"
 
@@ -70,9 +70,10 @@ def train(
 ) -> None:
     # fmt: on
     """Train and test a network on xor, sincos or a table."""
+    from microbp.cli import recipes
     from microbp.cli import train_report as report
-    from microbp.data import datasets, recipes
-    from microbp.data.tables import read_table
+    from microbp.tables import datasets
+    from microbp.tables.table import read_table
 
     whole("--seed", seed, 0)
     if activation is not None and activation not in ACTIVATIONS:

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from microbp.data.datasets import Dataset
-from microbp.data.recipes import Recipe, Run, mean_squared_error, scores
-from microbp.data.tables import listing
+from microbp.cli.recipes import Recipe, Run, mean_squared_error, scores
 from microbp.nn import MLP
-from microbp.text import printable
+from microbp.support.text import printable
+from microbp.tables.datasets import Dataset
+from microbp.tables.table import listing
 
 Lines = list[tuple[str, str]]  # a heading, and what stands beside it
 

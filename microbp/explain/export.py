@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from microbp.explain.formulas import Form, Formula, Line, Name, tex_text
-from microbp.files import write_atomically
+from microbp.support.files import write_atomically
 
 if TYPE_CHECKING:
     from microbp.explain.steps import Steps

@@ -14,7 +14,7 @@ from typing import Any, overload
 
 from microbp.backward import CLOSED
 from microbp.explain.formulas import DOTS, Form, Formula, Number, equation, figure, joined
-from microbp.explain.record import Record
+from microbp.graph.graph import Record
 from microbp.value import Value
 
 MAX_COUNTED = 10**100

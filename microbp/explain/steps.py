@@ -18,11 +18,11 @@ from typing import NamedTuple, overload
 from microbp.backward import age
 from microbp.explain import export
 from microbp.explain.formulas import Form, Formula, Line, Name, Number, equation
-from microbp.explain.record import Record
 from microbp.explain.table import Table
 from microbp.explain.templates import tidy
 from microbp.explain.textbook import Textbook
 from microbp.explain.writing import Writer, application
+from microbp.graph.graph import Record
 from microbp.value import Value
 
 MAX_INPUTS, KEPT_INPUTS = 24, 8  # a step with more inputs than the first shows only its largest

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
-from microbp.checks import real
 from microbp.explain import export
 from microbp.explain.formulas import DOTS, Form, Formula, Line, Name, Number, call, equation
-from microbp.explain.neurons import Unit
 from microbp.explain.textbook import Textbook
 from microbp.explain.writing import ETA
+from microbp.graph.neurons import Unit
+from microbp.support.arguments import real
 from microbp.value import Value
 
 MAX_LISTED = 17  # of one neuron's weights, or of its samples; more show their ends

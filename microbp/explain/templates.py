@@ -16,7 +16,7 @@ from typing import Any
 from microbp import ops
 from microbp.explain.formulas import DOTS, HALF, Form, Formula, Number, call, joined, negated
 from microbp.ops import OPS, Op
-from microbp.text import printable
+from microbp.support.text import printable
 
 MAX_TERMS = 5  # a longer sum shows its ends
 

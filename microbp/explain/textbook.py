@@ -11,10 +11,10 @@ from typing import Any
 
 from microbp import ops
 from microbp.explain.formulas import Form, Formula, Line, Name, Number, call, figure, negated
-from microbp.explain.names import LECTURE
-from microbp.explain.neurons import Unit, is_loss
 from microbp.explain.templates import Term, long_sum, product, tidy
 from microbp.explain.writing import Writer, application
+from microbp.graph.names import LECTURE
+from microbp.graph.neurons import Unit, is_loss
 from microbp.value import Value
 
 # Writes one side of an equation: in symbols given 0, or else in numbers of so many digits.

@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from microbp.backward import blame
-from microbp.checks import real, whole
 from microbp.explain.formulas import DOTS, Form, Formula, Line, Name, Number, equation, figure
-from microbp.explain.neurons import is_loss
-from microbp.explain.record import Record
 from microbp.explain.templates import Application, Term, worked
-from microbp.text import printable
+from microbp.graph.graph import Record
+from microbp.graph.neurons import is_loss
+from microbp.support.arguments import real, whole
+from microbp.support.text import printable
 from microbp.value import Value
 
 MAX_INLINED = 12  # operations written out in the loss's definition

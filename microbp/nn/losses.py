@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from operator import sub
 from typing import Any
 
-from microbp.checks import sample
 from microbp.ops import Op, Rule, dot, log, shifted_exp, sigmoid, softmax, softplus, total
+from microbp.support.arguments import sample
 from microbp.value import Value, record
 
 

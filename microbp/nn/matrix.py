@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from microbp.checks import table
 from microbp.nn.losses import sigmoid_cross_entropy, softmax_cross_entropy, squared_error
+from microbp.support.arguments import table
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

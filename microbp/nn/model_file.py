@@ -12,10 +12,10 @@ from dataclasses import asdict
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from microbp.files import write_atomically
 from microbp.nn.network import ACTIVATIONS, MLP, Activation, Layer, Neuron
 from microbp.ops import OPS, Op, number
-from microbp.user_ops import USER_OPS, find_op
+from microbp.support.files import write_atomically
+from microbp.support.user_ops import USER_OPS, find_op
 from microbp.value import ROLES, Value
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from microbp import ops
-from microbp.checks import sample, table, whole
 from microbp.ops import Rule
+from microbp.support.arguments import sample, table, whole
 from microbp.value import Value
 
 if TYPE_CHECKING:
@@ -181,7 +181,7 @@ class MLP(Module):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The outputs for each row of X, as an (N, outputs) array, on the compiled path."""
-        from microbp.nn.prediction import predict
+        from microbp.training.prediction import predict
 
         return predict(self, X)
 

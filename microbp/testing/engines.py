@@ -10,8 +10,8 @@ from typing import Any
 
 from microbp import ops
 from microbp.backward import gradients, topological
-from microbp.checks import whole
 from microbp.ops import OPS, Op, Rule
+from microbp.support.arguments import whole
 from microbp.testing.graphs import (
     Expression,
     Fault,

@@ -9,11 +9,11 @@ from math import isfinite
 from typing import Any
 
 from microbp.calculus import entries, jvp
-from microbp.explain.check_rules import show_call
-from microbp.explain.checking import gradcheck
+from microbp.check.gradcheck import gradcheck
+from microbp.check.rules import show_call
 from microbp.ops import Op
+from microbp.support.text import printable
 from microbp.testing.graphs import Fault, Passed, arity, try_op
-from microbp.text import printable
 from microbp.value import Value
 
 

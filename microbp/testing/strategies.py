@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from microbp.checks import whole
 from microbp.nn.network import ACTIVATIONS, MLP
 from microbp.ops import Op
+from microbp.support.arguments import whole
 from microbp.testing.graphs import Expression, grow, op_list, smooth, tame
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from math import inf, nan
 
 import numpy as np
 import pytest
-from core.engines import compiled, compiled_batch, each_engine
+from helpers.engines import compiled, compiled_batch, each_engine
 from numpy.testing import assert_allclose
 
 import microbp

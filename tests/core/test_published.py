@@ -1,7 +1,7 @@
 """Worked examples from the literature."""
 
 import pytest
-from core.engines import each_engine
+from helpers.engines import each_engine
 from numpy.testing import assert_allclose
 from pytest import approx
 

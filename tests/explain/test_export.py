@@ -6,7 +6,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from explain.graphs import LABELS, baydin, graphs, labelled, mazur
+from helpers.graphs import LABELS, baydin, graphs, labelled, mazur
 from hypothesis import given
 from markdown_it import MarkdownIt
 

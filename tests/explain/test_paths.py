@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from explain.graphs import graphs, leaves, mazur
+from helpers.graphs import graphs, leaves, mazur
 from hypothesis import assume, given, settings
 
 from microbp import Value, paths

@@ -4,12 +4,12 @@ import math
 import random
 
 import pytest
-from explain.graphs import LABELS, arithmetic, baydin, graphs, labelled, leaves, mazur
+from helpers.graphs import LABELS, arithmetic, baydin, graphs, labelled, leaves, mazur
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from microbp import MLP, SGD, Adam, Value, define_op, maximum, squared_error, steps
-from microbp.explain.record import Record
+from microbp.graph.graph import Record
 
 
 def totals(S, x):

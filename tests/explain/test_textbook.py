@@ -3,11 +3,11 @@
 import math
 
 import pytest
-from explain.graphs import arithmetic, leaves, mazur
+from helpers.graphs import arithmetic, leaves, mazur
 
 import microbp as m
 from microbp import MLP, Layer, Value, squared_error, steps
-from microbp.explain.record import Record
+from microbp.graph.graph import Record
 
 
 def mazurs_slopes():

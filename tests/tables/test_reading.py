@@ -6,13 +6,13 @@ import random
 
 import numpy as np
 import pytest
+from helpers.tables import HEADER, plants, text_of, write
 from hypothesis import given
 from hypothesis import strategies as st
-from tables.support import HEADER, plants, text_of, write
 
-from microbp.data import cells, tables
-from microbp.data.datasets import from_table
-from microbp.data.tables import Reading, read_table
+from microbp.tables import cells, table as tables
+from microbp.tables.datasets import from_table
+from microbp.tables.table import Reading, read_table
 
 ROWS = plants()
 ALL = [HEADER, *ROWS]

@@ -14,20 +14,20 @@ from pathlib import Path
 from string import Template
 
 from microbp import Value
-from microbp.checks import real, whole
-from microbp.explain.names import NOTATIONS, notation_named
-from microbp.explain.record import Record
-from microbp.files import write_atomically
-from viz.diagram import DIRECTIONS, FOLDS, one_of
-from viz.figure import Figure
-from viz.folding import fold as folded
-from viz.graph_view import GraphView
-from viz.layout import arrange
+from microbp.graph.graph import Record
+from microbp.graph.names import NOTATIONS, notation_named
+from microbp.support.arguments import real, whole
+from microbp.support.files import write_atomically
+from viz.diagram.draw import DIRECTIONS, FOLDS, one_of
+from viz.diagram.figure import Figure
+from viz.diagram.folding import fold as folded
+from viz.diagram.graph_view import GraphView
+from viz.diagram.layout import arrange
+from viz.diagram.shapes import compose, flow_scale, legend_entries
+from viz.diagram.style import THEMES
+from viz.diagram.svg import to_svg
+from viz.diagram.wiring import Wiring, exceeds
 from viz.page.story import Story
-from viz.shapes import compose, flow_scale, legend_entries
-from viz.style import THEMES
-from viz.svg import to_svg
-from viz.wiring import Wiring, exceeds
 
 FORMATS = (".html", ".htm")
 MAX_STEPS, MAX_EDGES = 1000, 500_000

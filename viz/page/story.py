@@ -17,9 +17,9 @@ from microbp import Value
 from microbp.explain.formulas import Form, Formula, Line, Name, Number, equation
 from microbp.explain.paths import Path, Paths
 from microbp.explain.steps import Steps, steps
-from viz.figure import Figure
-from viz.graph_view import PENDING, Content, GraphView
-from viz.wording import cautions, number, operation
+from viz.diagram.figure import Figure
+from viz.diagram.graph_view import PENDING, Content, GraphView
+from viz.diagram.wording import cautions, number, operation
 
 PATHS = 5  # listed for a leaf
 MOST_LEAVES = 400  # with their paths on the page; fewer in a long graph, where each costs more

@@ -15,8 +15,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from microbp.data.problems import PROBLEMS
-from microbp.explain.names import notation_named
-from microbp.explain.record import Record
+from microbp.graph.graph import Record
+from microbp.graph.names import notation_named
 from microbp.nn import MLP
 from microbp.value import Value
 
@@ -106,10 +106,10 @@ def open_source(
             raise ValueError(f"--{key.replace('_', '-')} is for {kinds}, not a {kind}{hint}")
 
     if kind == "script":
-        from microbp.cli.sources.script import run_script
+        from microbp.graph.script import run_script
 
         return Source(run_script(source, values, call or "1"), notation)
-    from microbp.cli.sources.formula import formula_source, named_values
+    from microbp.graph.formula import formula_source, named_values
 
     if kind == "formula":
         build = formula_source(source, named_values(values))

@@ -10,9 +10,9 @@ from math import isfinite
 from pathlib import Path
 
 from microbp import nn
-from microbp.cli.sources.formula import number_in
 from microbp.data.problems import PROBLEMS
-from microbp.explain.record import Record
+from microbp.graph.formula import number_in
+from microbp.graph.graph import Record
 from microbp.nn import MLP
 from microbp.value import Value, record
 
@@ -108,7 +108,7 @@ def saved(
 ) -> tuple[MLP, Build]:
     """A model's loss on one row of a table, or on --x and --t as the network sees them."""
     if data is not None and x is None and t is None:
-        from microbp.data.samples import model_sample
+        from microbp.tables.samples import model_sample
 
         net, J = model_sample(path, data, row, encoding)
         xs = [leaf for leaf in Record(J).leaves if leaf.role == "input"]

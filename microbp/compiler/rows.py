@@ -1,0 +1,116 @@
+"""Gives each scalar a row of the workspace, and turns each group into vector instructions."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from microbp.compiler import kernels
+from microbp.compiler.assembly import ALIGN, Address, Assembly, Field, shift
+from microbp.compiler.scalars import CONSTANT, SLOPE, Scalar
+from microbp.compiler.simd import WIDTH
+from microbp.compiler.weights import padded
+
+RUN = 32  # floats: shorter runs cost more as instructions of their own than as one copy
+
+
+class Rows(Assembly):
+    def __init__(self, lanes: int) -> None:
+        super().__init__()
+        self.lanes = lanes
+        self.row: dict[Scalar, Any] = {}
+        self.constants: dict[int, float] = {}  # by offset; each fills a row, and two vectors
+        self._counts: dict[int, int] = {}  # the rows in each buffer
+
+    def constant(self, value: float) -> int:
+        offset = self.reserve(max(self.lanes, ALIGN))
+        self.constants[offset] = value
+        return offset
+
+    def place(self, scalars: Sequence[Scalar], whole: bool = False) -> Address:
+        """New rows, side by side; if `whole`, with spare ones up to a whole vector of rows."""
+        buffer = self.buffer((padded(len(scalars)) if whole else len(scalars)) * self.lanes)
+        self._counts[buffer] = len(scalars)
+        for i, x in enumerate(scalars):
+            self.row[x] = (buffer, i * self.lanes)
+        return buffer, 0
+
+    def adjacent(self, xs: Sequence[Scalar]) -> bool:
+        if xs[0].kind is CONSTANT:
+            return len(xs) == 1
+        buffer, offset = self.row[xs[0]]
+        return all(self.row[x] == (buffer, offset + i * self.lanes) for i, x in enumerate(xs))
+
+    def alone(self, xs: Sequence[Scalar]) -> Field:
+        """Like `together`, in a buffer that holds nothing else: its padding may be overwritten."""
+        placed = xs[0].kind is not CONSTANT and self._counts.get(self.row[xs[0]][0])
+        return self.row[xs[0]] if placed == len(xs) and self.adjacent(xs) else self.copy(xs)
+
+    def together(self, xs: Sequence[Scalar]) -> Field:
+        """The address of these rows side by side, copying them if they are not."""
+        return self.row[xs[0]] if self.adjacent(xs) else self.copy(xs)
+
+    def copy(self, xs: Sequence[Scalar]) -> Address:
+        to, rows = (self.buffer(len(xs) * self.lanes), 0), [self.row[x] for x in xs]
+        if self.lanes == 1:
+            self.emit(kernels.pick, to, 0, len(xs), table=whole_vectors(rows))
+        else:
+            self.emit(kernels.add_rows, to, len(xs), table=[w for row in rows for w in (1, row)])
+        return to
+
+    def sums(self, members: list[Scalar]) -> None:
+        table = [w for x in members for w in (len(x.args), *[self.row[a] for a in x.args])]
+        to = self.buffer(len(members) * self.lanes + WIDTH)
+        self.row.update((x, (to, i * self.lanes)) for i, x in enumerate(members))
+        self.emit(kernels.add_rows, (to, 0), len(members), table=table)
+
+    def elementwise(self, members: list[Scalar], slopes: dict[Scalar, Scalar]) -> None:
+        """One group. `slopes` gives the scalar that holds a member's partial, if one is needed."""
+        members = self._in_operand_order(members) if len(members) > 1 else members
+        name, results = members[0].kind, [self.place(members)]
+        if any(x in slopes for x in members):
+            name = (SLOPE, name)
+            results.append(self.place([slopes.get(x, Scalar()) for x in members]))
+        for start, stop in self._runs(members):
+            fields: list[Field] = [shift(result, start * self.lanes) for result in results]
+            for column in zip(*(x.args for x in members[start:stop]), strict=True):
+                if column[0].kind is CONSTANT and all(x is column[0] for x in column):
+                    fields += (self.row[column[0]], 0)
+                else:
+                    fields += (self.together(column), -1)
+            self.emit(name, (stop - start) * self.lanes, *fields)
+
+    def _in_operand_order(self, members: list[Scalar]) -> list[Scalar]:
+        """Sorted so that their operands tend to lie side by side already."""
+        columns = range(len(members[0].args))
+        varying = [i for i in columns if members[0].args[i].kind is not CONSTANT]
+        varying.sort(key=lambda i: -len({x.args[i] for x in members}))
+        if not varying:
+            return members
+        members = sorted(members, key=lambda x: [self.row[x.args[i]] for i in varying])
+        seen: Counter[Scalar] = Counter()
+
+        def repeats(x: Scalar) -> int:
+            seen[x.args[varying[0]]] += 1
+            return seen[x.args[varying[0]]]
+
+        return sorted(members, key=repeats)
+
+    def _runs(self, members: list[Scalar]) -> list[tuple[int, int]]:
+        """Stretches that need no copying, if they are long enough; else the whole group."""
+
+        def follows(a: Scalar, b: Scalar) -> bool:
+            return a is b if a.kind is CONSTANT else self.row[b] == shift(self.row[a], self.lanes)
+
+        n = len(members)
+        if n == 1 or self.lanes == 1:
+            return [(0, n)]
+        pairs = enumerate(pairwise(members), 1)
+        cuts = [i for i, (x, y) in pairs if not all(map(follows, x.args, y.args))]
+        return list(pairwise([0, *cuts, n])) if len(cuts) * RUN < n * self.lanes else [(0, n)]
+
+
+def whole_vectors(table: list[Any]) -> list[Any]:
+    return table + table[-1:] * (padded(len(table)) - len(table))

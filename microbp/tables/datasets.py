@@ -1,0 +1,218 @@
+"""From a table, or a built-in problem, to rows that a network can train on and be tested on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from microbp.data.problems import PROBLEMS, Problem, sincos
+from microbp.data.schema import Array, Column, Schema, encode
+from microbp.tables import columns
+from microbp.tables.columns import MAX_CATEGORIES, Contents
+from microbp.tables.table import Table, listing, on_lines, quoted
+
+TEST_SIZE = 0.2
+FEWEST_TO_SPLIT = 10  # a smaller table is a truth table or the like, which needs every row
+
+
+@dataclass
+class Dataset:
+    schema: Schema
+    X: Array  # the training rows, as the network sees them
+    T: Array
+    X_test: Array
+    T_test: Array
+    rows: int  # in the file
+    gaps: int = 0  # rows with a gap in a column that is used
+    left_out: dict[str, str] = field(default_factory=dict)  # each column's name, and why
+    notes: list[str] = field(default_factory=list)
+    problem: Problem | None = None
+
+
+def from_problem(name: str, test_size: float | None = None, seed: int = 0) -> Dataset:
+    """Unless rows are held out, the test is on points that the lecture's rows do not include."""
+    problem = PROBLEMS[name]()
+    X, T = np.array(problem.X), np.array(problem.T)
+    target = Column("t", centre=problem.offset, scale=problem.scale)
+    schema = Schema((Column("x1"), Column("x2")), (target,), "squared_error", ("x1", "x2", "t"))
+    if test_size is not None:
+        train, test = split(np.arange(len(X)), None, test_size, seed)
+        return Dataset(schema, X[train], T[train], X[test], T[test], len(X), problem=problem)
+    if name == "xor":
+        X_test, T_test, where = X.round(), T, "the four patterns with inputs of exactly 0 and 1"
+    else:
+        side = math.isqrt(len(X))
+        fine = sincos(2 * side - 1)
+        middles = np.arange(len(fine.X)).reshape(2 * side - 1, -1)[1::2, 1::2].ravel()
+        X_test, T_test = np.array(fine.X)[middles], np.array(fine.T)[middles]
+        where = "the middles of the grid's squares"
+    notes = [f"the test rows are {where}"]
+    return Dataset(schema, X, T, X_test, T_test, len(X), notes=notes, problem=problem)
+
+
+def from_table(
+    table: Table,
+    target: Sequence[str],
+    features: Sequence[str] = (),
+    task: str | None = None,
+    test_size: float | None = None,
+    seed: int = 0,
+) -> Dataset:
+    if not target:
+        raise ValueError(f"say which column of {table.path} to predict, with --target. "
+                         f"{table.contents()}")  # fmt: skip
+    targets = _targets(table, table.select(target), task)
+    inputs, left_out = _features(table, table.select(features), targets)
+    classes = next(iter(targets.values())).categories
+
+    no_target = np.isnan([c.values for c in targets.values()]).sum(axis=0) > 0
+    missing = sum((np.isnan(c.values) for c in inputs.values()), np.zeros(len(table), int))
+    no_feature = ~no_target & (missing == len(inputs))
+    usable = ~no_target & ~no_feature
+    for rows, what in [
+        (no_target, "left out, with no target"),
+        (no_feature, "left out, with no feature"),
+        (usable & (missing > 0), "with gaps kept (a gap is the training mean, or no category)"),
+    ]:
+        if rows.any():
+            table.notes.append(f"{rows.sum():,} row(s) {what}: {on_lines(table.lines[rows])}")
+    if usable.sum() < 2:
+        raise ValueError(f"{table.path} has {usable.sum()} row(s) with both a target and a "
+                         "feature; training needs 2 or more")  # fmt: skip
+    for j, column in targets.items():
+        _require_variety(table, j, Contents(column.values[usable], column.categories))
+
+    if test_size is None:
+        test_size = TEST_SIZE if usable.sum() >= FEWEST_TO_SPLIT else 0
+        if not test_size:
+            table.notes.append(f"no rows are held out of a table with under {FEWEST_TO_SPLIT}")
+    labels = next(iter(targets.values())).values if classes else None
+    train, test = split(np.flatnonzero(usable), labels, test_size, seed)
+
+    outputs = tuple(_scaled(table.names[j], c, train) for j, c in targets.items())
+    T, T_test = (encode(outputs, [c.values[r] for c in targets.values()]) for r in (train, test))
+    used = tuple(_scaled(table.names[j], c, train, T) for j, c in inputs.items())
+    X, X_test = (encode(used, [c.values[r] for c in inputs.values()]) for r in (train, test))
+    if squashed := [column.name for column in used if column.squash]:
+        table.notes.append(f"long tails drawn in with asinh: {listing(squashed)}")
+    loss = "softmax_cross_entropy" if classes else "squared_error"
+    schema = Schema(used, outputs, loss, tuple(table.names), table.has_header)
+    gaps = int((no_target | (missing > 0)).sum())
+    return Dataset(schema, X, T, X_test, T_test, len(table), gaps, left_out, table.notes)
+
+
+def _targets(table: Table, places: list[int], task: str | None) -> dict[int, Contents]:
+    if task == "classification":
+        if len(places) > 1:
+            raise ValueError("classification takes one --target column, which holds the classes")
+        return {places[0]: _classes(table, places[0])}
+    if task == "regression" or len(places) > 1:
+        found = {j: Contents(table.numbers(j)) for j in places}
+        for j, column in found.items():
+            table.only_numbers(j, column.values, "; regression needs numbers as targets")
+        return found
+    (j,) = places
+    column = columns.read_column(table, j, "; or give --task classification")
+    if not column.categories and columns.looks_like_classes(column.values):
+        table.notes.append(f"{table.names[j]} holds a few whole numbers, taken as classes "
+                           "(--task regression takes them as amounts)")  # fmt: skip
+        return {j: _classes(table, j)}
+    if len(column.categories) > max(columns.FEW, len(table) / 2):
+        raise ValueError(
+            f"{table.path}: {table.names[j]} is text with {len(column.categories):,} different "
+            f"values in {len(table):,} rows, such as {quoted(column.categories[0])}. Choose "
+            "another --target or, if they are classes, give --task classification"
+        )
+    return {j: _limited(table, j, column)}
+
+
+def _classes(table: Table, j: int) -> Contents:
+    return _limited(table, j, columns.as_categories(table, j))
+
+
+def _limited(table: Table, j: int, column: Contents) -> Contents:
+    if len(column.categories) > MAX_CATEGORIES:
+        raise ValueError(f"{table.path}: {table.names[j]} has {len(column.categories):,} "
+                         f"categories; the limit is {MAX_CATEGORIES:,}")  # fmt: skip
+    return column
+
+
+def _require_variety(table: Table, j: int, column: Contents) -> None:
+    if (first := column.values.min()) == column.values.max():
+        only = quoted(column.categories[int(first)]) if column.categories else f"{first:g}"
+        kind = "class" if column.categories else "value"
+        raise ValueError(f"{table.path}: {table.names[j]} has only one {kind}, {only}, so there "
+                         "is nothing to learn")  # fmt: skip
+
+
+def _features(
+    table: Table, asked: list[int], targets: dict[int, Contents]
+) -> tuple[dict[int, Contents], dict[str, str]]:
+    advice = "; or leave the column out with --features"
+    if both := [table.names[j] for j in asked if j in targets]:
+        raise ValueError(f"{listing(both)} cannot be both a target and a feature")
+    if asked:
+        return {j: _limited(table, j, columns.read_column(table, j, advice)) for j in asked}, {}
+
+    used, counters, left_out = {}, {}, {}
+    for j, name in enumerate(table.names):
+        if j in targets:
+            continue
+        if columns.is_id(table, j):
+            left_out[name] = "an id or a row number"
+        elif why := columns.why_unfit(column := columns.read_column(table, j, advice)):
+            left_out[name] = why
+        elif columns.counts_rows(table, j, column):
+            left_out[name], counters[j] = "it counts the rows", column
+        else:
+            used[j] = column
+    if not used and len(counters) == 1 == len(left_out):
+        return counters, {}  # as in y against x = 1, 2, 3, …
+    if not used:
+        reasons = "".join(f"; {name}: {why}" for name, why in list(left_out.items())[:8])
+        advice = "Name some with --features" if left_out else "If it has more, give --delimiter"
+        raise ValueError(f"{table.path} has no column to use as a feature{reasons}. {advice}")
+    return used, left_out
+
+
+def split(rows: Array, labels: Array | None, share: float, seed: int) -> tuple[Array, Array]:
+    """Training and test rows. Each class gives its share to the test, but never its last row."""
+    if not 0 <= share < 1:
+        raise ValueError(f"--test-size is a share of the rows, from 0 to below 1, not {share:g}")
+    shuffled = np.random.default_rng(seed).permutation(rows)
+    groups = np.zeros(len(rows)) if labels is None else labels[shuffled]
+    # How far through its class each row comes. The test takes those that come last.
+    progress = np.empty(len(rows))
+    for label in np.unique(groups):
+        size = int((members := groups == label).sum())
+        progress[members] = np.where(np.arange(size), (np.arange(size) + 0.5) / size, 0)
+    count = min(max(1, round(share * len(rows))), int((progress > 0).sum())) if share else 0
+    ranked = shuffled[np.argsort(-progress, kind="stable")]
+    return np.sort(ranked[count:]), np.sort(ranked[:count])
+
+
+def _scaled(name: str, column: Contents, train: Array, T: Array | None = None) -> Column:
+    """A column's scaling, learnt from the training rows. A feature comes with the targets T."""
+    if column.categories:
+        return Column(name, column.categories)
+    known = ~np.isnan(x := column.values[train])
+    x = x[known]
+    if not len(x) or x.min() == x.max():
+        return Column(name, centre=float(x[0]) if len(x) else 0.0)
+    if not 1e-100 < np.abs(x).max() < 1e100:
+        raise ValueError(f"the numbers in {name} reach {np.abs(x).max():g}; rescale them to a "
+                         "size between 1e-100 and 1e100")  # fmt: skip
+    plain = Column(name, centre=float(x.mean()), scale=float(x.std()))
+    z = plain.encode(x).ravel()
+    if T is None or np.mean((z * z) ** 2) < 10:  # kurtosis: 3 for a bell curve
+        return plain
+    # A few huge values would crowd the rest together. Draw them in, if that tracks T better.
+    middle = float(np.median(x))
+    spread = float(np.median(np.abs(x - middle)[x != middle]))
+    y = np.arcsinh((x - middle) / spread)
+    squashed = Column(name, (), float(y.mean()), float(y.std()), (middle, spread))
+    tracking = [np.linalg.norm(v @ T[known]) for v in (z, squashed.encode(x).ravel())]
+    return squashed if tracking[1] > 1.01 * tracking[0] else plain

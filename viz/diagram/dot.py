@@ -1,0 +1,120 @@
+"""What Graphviz reads and does: a figure's DOT source, and a scene painted as PNG or PDF."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Mapping
+from html import escape
+
+from viz.diagram.figure import Card, Figure
+from viz.diagram.shapes import Box, Curve, Scene, flow_scale, legend_entries, link_colour
+from viz.diagram.style import FONT
+
+MAX_PIXELS, MAX_SIDE = 40e6, 32_000  # of a PNG; cairo stops at 32,767 a side
+_JUSTIFIED = {"start": (1, r"\l"), "middle": (0, ""), "end": (-1, r"\r")}
+_FAMILIES = FONT.replace("'", "") + ","  # as Pango lists them
+_turn = threading.Lock()  # Graphviz keeps global state
+
+
+def run(source: str, program: str, form: str) -> bytes:
+    """Run the Graphviz that pygraphviz carries, in this process."""
+    import pygraphviz
+
+    with _turn:
+        graph = pygraphviz.AGraph(string=source)
+        graph.has_layout = True
+        # Fontconfig writes to descriptor 2 about each system file that is newer than itself.
+        stderr = os.dup(2)
+        try:
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), 2)
+            return graph.draw(format=form, prog=program)
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+            graph.close()
+
+
+def _literal(text: str) -> str:
+    r"""Graphviz reads entities such as &lt; and escapes such as \G in every kind of label."""
+    return escape(text).replace("\\", "\\\\")
+
+
+def source(figure: Figure, colours: Mapping[str, str]) -> str:
+    """The figure as an ordinary digraph, for people to restyle and lay out themselves."""
+    import graphviz
+
+    scale, font = flow_scale(figure), {"fontname": "Helvetica", "fontcolor": colours["ink"]}
+    legend = " ".join(
+        f'<font color="{colours[colour if pen else f"{colour}-rim"]}">{"━" if pen else "■"}</font> '
+        f"{_literal(words)}" if colour else _literal(words)
+        for colour, pen, words in legend_entries(figure, scale) if colour != "muted"
+    )  # fmt: skip
+    caption = "<br/>".join([legend, *map(_literal, figure.notes)])
+    graph = graphviz.Digraph(
+        graph_attr={"rankdir": figure.direction, "bgcolor": colours["paper"], **font},
+        node_attr={"shape": "box", "style": "rounded,filled", **font},
+        edge_attr={"fontsize": "12", **font},
+    )
+    graph.attr(label=f"<{caption}>", fontsize="12")
+    ids = {card: f"n{i}" for i, card in enumerate(figure.cards) if card.shape != "text"}
+    for card, name in ids.items():
+        tint, rim = (card.role, f"{card.role}-rim") if card.mood != "dim" else ("card", "faint")
+        look = {"shape": "circle"} if card.shape == "circle" else {}
+        look |= {"penwidth": "3"} if card.mood == "lit" else {}
+        graph.node(name, _card_label(card), fillcolor=colours[tint], color=colours[rim], **look)
+    for link in figure.links:
+        look = {"color": colours[link_colour(link)], "penwidth": f"{scale.width(link.flow):.1f}"}
+        look |= {"style": "dashed"} if link.kind == "closed" else {}
+        look |= {"tooltip" if figure.dense else "label": r"\n".join(map(_literal, link.lines))}
+        graph.edge(ids[link.source], ids[link.target], **look)
+    return graph.source
+
+
+def _card_label(card: Card) -> str:
+    base, sub, sup = map(_literal, card.name)
+    name = (
+        f"<b>{base or ' '}</b>" + f"<sup>{sup}</sup>" * bool(sup) + f"<sub>{sub}</sub>" * bool(sub)
+    )
+    rows = (_literal(f"{key} {text}") for key, text in card.rows.items())
+    return "<" + "<br/>".join([f"{name}  {_literal(card.caption)}", *rows]) + ">"
+
+
+def paint(scene: Scene, colours: Mapping[str, str], form: str) -> bytes:
+    """Pin each shape in its place as a node or an edge, so that Graphviz only does the painting.
+
+    It finds an installed font for any script, which is why it has this job.
+    """
+    w, h = scene.width, scene.height
+    zoom = min(2, (MAX_PIXELS / (w * h)) ** 0.5, MAX_SIDE / max(w, h)) if form == "png" else 1
+    lines = [
+        f'graph {{ graph [bgcolor="{colours["paper"]}" dpi={72 * zoom:.3f} notranslate=true '
+        "pad=0 margin=0 "
+        f'viewport="{w:.0f},{h:.0f},1,{w / 2:.1f},{h / 2:.1f}" outputorder=edgesfirst]',
+        'node [shape=box fixedsize=true margin=0 label=""]',
+        f'frame [pos="{w / 2},{h / 2}" width={w / 72:.3f} height={h / 72:.3f} style=invis]',
+    ]
+    shapes = (shape for group in scene.groups for shape in group.shapes)
+    for i, shape in enumerate(shapes):
+        if isinstance(shape, Curve):
+            route = " ".join(f"{x:.2f},{h - y:.2f}" for x, y in shape.points)
+            lines.append(
+                f'frame -- frame [pos="{route}" color="{colours[shape.colour]}" '
+                f"penwidth={shape.pen:.2f} style={'dashed' if shape.dashed else 'solid'}]"
+            )
+        elif isinstance(shape, Box):
+            look = "shape=ellipse style=filled" if shape.round else 'style="rounded,filled"'
+            lines.append(
+                f'{i} [pos="{shape.x:.2f},{h - shape.y:.2f}" width={shape.width / 72:.3f} {look} '
+                f'height={shape.height / 72:.3f} fillcolor="{colours[shape.fill]}" '
+                f'color="{colours[shape.rim or shape.fill]}" penwidth={shape.pen}]'
+            )
+        else:  # justified in a box wider than any text, whose side is the anchor
+            side, end = _JUSTIFIED[shape.anchor]
+            lines.append(
+                f'{i} [pos="{shape.x + side * 36 * 40:.2f},{h - shape.y:.2f}" width=40 height=0.02 '
+                f'shape=none label="{_literal(shape.text)}{end}" fontsize={shape.size:.1f} '
+                f'fontname="{_FAMILIES}{" Bold" * shape.bold}" fontcolor="{colours[shape.colour]}"]'
+            )
+    return run("\n".join([*lines, "}"]), "nop2", form)

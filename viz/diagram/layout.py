@@ -1,0 +1,240 @@
+"""Where cards and links go.
+
+Cards stand in columns, each as near to its consumers as it can be. A link that passes a column
+gets a slot in it, so no link crosses a card. Graphviz's `dot` orders each column for few
+crossings; then each slot moves as near to its neighbours as the others allow. All of this is
+worked out left to right, along and across, and turned to the figure's direction at the end.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
+from typing import TypeVar
+
+from viz.diagram import dot
+from viz.diagram.figure import Card, Figure, Link, Point
+from viz.diagram.shapes import MARGIN, card_size, label_size, straight
+
+T = TypeVar("T")
+K = TypeVar("K")
+REACH = 6  # a leaf that is used this many columns away is drawn again there
+BUSY = 4  # and so is, at each use, a leaf that feeds more columns than this
+
+
+@dataclass(eq=False)
+class Slot:
+    column: int
+    length: float = 0.0  # along the flow
+    breadth: float = 0.0
+    card: Card | None = None
+    across: float = 0.0
+    before: list[Slot] = field(default_factory=list)
+    after: list[Slot] = field(default_factory=list)
+
+    @property
+    def firmness(self) -> float:
+        """Leaves and passing links give way, so that a run of operations stays in line."""
+        return 1 if self.card and self.before else 0.001
+
+
+def columns(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
+    """A column for each of `count` cards, which are listed inputs first."""
+    behind = [0] * count
+    for source, target in sorted(pairs, reverse=True):
+        behind[source] = max(behind[source], behind[target] + 1)
+    last = max(behind)
+    return [last - n for n in behind]
+
+
+def slots_needed(column: Sequence[int], pairs: Sequence[tuple[int, int]]) -> int:
+    fed = {target for _, target in pairs}
+    spans = ((column[target] - column[source], source in fed) for source, target in pairs)
+    return sum(span if inner or span < REACH else 1 for span, inner in spans)
+
+
+def arrange(figure: Figure, *twins: Figure) -> None:
+    """Place the figure's cards and links, and those of any twins that differ only in wording."""
+    for cards in zip(*(f.cards for f in (figure, *twins)), strict=True):
+        width, height = map(max, zip(*map(card_size, cards), strict=True))
+        for card in cards:
+            card.width, card.height = width, height
+    for each in (figure, *twins):
+        _arrange(each)
+
+
+def _arrange(figure: Figure) -> None:
+    stacks, chains = _slots(figure)
+    _order(stacks)
+    _spread(stacks)
+    labelled = [] if figure.dense else [link for link in figure.links if link.lines]
+    sizes = {link: figure.extent(*label_size(link)) for link in labelled}
+    leaves, lands = _ports(chains, figure.dense)
+
+    # Labels stand in a column of their own, just after the cards that their links leave.
+    label_room, label_across = [0.0] * len(stacks), dict[Link, float]()
+    for column, links in _grouped(labelled, [chains[k][0].column for k in labelled]).items():
+        links.sort(key=lambda link: leaves[link])
+        places = spaced([leaves[k] for k in links], [sizes[k][1] + 3 for k in links])
+        label_across.update(zip(links, places, strict=True))
+        label_room[column] = max(sizes[link][0] for link in links) + 14
+
+    bends = [0.0] * len(stacks)  # a steep link needs room to turn
+    for chain in chains.values():
+        for a, b in pairwise(chain):
+            bends[a.column] = max(bends[a.column], abs(a.across - b.across))
+    share, most = (0.3, 240) if figure.dense else (0.25, 110)
+    lengths = [max(slot.length for slot in stack) for stack in stacks]
+    gaps = [room + min(28 + share * b, most) for room, b in zip(label_room, bends, strict=True)]
+    starts = list(accumulate(map(sum, zip(lengths, gaps, strict=True)), initial=float(MARGIN)))
+    ends = [start + length for start, length in zip(starts, lengths, strict=False)]
+
+    spans = [(slot.across, slot.breadth) for stack in stacks for slot in stack]
+    spans += [(across, sizes[link][1]) for link, across in label_across.items()]
+    top = min(across - breadth / 2 for across, breadth in spans) - MARGIN
+    bottom = max(across + breadth / 2 for across, breadth in spans) + MARGIN
+    figure.width, figure.height = figure.extent(ends[-1] + MARGIN + label_room[-1], bottom - top)
+
+    def at(along: float, across: float) -> Point:
+        return figure.point(along, across - top)
+
+    for column, stack in enumerate(stacks):
+        for slot in stack:
+            if card := slot.card:
+                card.x, card.y = at((starts[column] + ends[column]) / 2, slot.across)
+                card.width, card.height = figure.extent(lengths[column], slot.breadth)
+    for link, (first, *middle, last) in chains.items():
+        stops = [(ends[first.column], leaves[link])]
+        if link in label_across:
+            centre, half = ends[first.column] + 7 + label_room[first.column] / 2, sizes[link][0] / 2
+            stops += [(centre + side, label_across[link]) for side in (-half, half)]
+            link.label_at = at(centre, label_across[link])
+        for slot in middle:
+            stops += [(side[slot.column], slot.across) for side in (starts, ends)]
+        route = _curve([*stops, (starts[last.column], lands[link])], figure.dense and not middle)
+        link.route = [at(*point) for point in route]
+
+
+def _slots(figure: Figure) -> tuple[list[list[Slot]], dict[Link, list[Slot]]]:
+    """The slots of each column, and the slots that each link runs through."""
+    index = {card: i for i, card in enumerate(figure.cards)}
+    column = columns(len(index), [(index[k.source], index[k.target]) for k in figure.links])
+    stacks: list[list[Slot]] = [[] for _ in range(max(column) + 1)]
+
+    def place(card: Card | None, column: int) -> Slot:
+        length, breadth = figure.extent(card.width, card.height) if card else (0, 0)
+        stacks[column].append(Slot(column, length, breadth, card))
+        return stacks[column][-1]
+
+    home = {card: place(card, column[i]) for card, i in index.items()}
+    fed, chains = {link.target for link in figure.links}, {}
+    uses = {(link.source, home[link.target].column) for link in figure.links}
+    busy = Counter(card for card, _ in uses)
+    for link in figure.links:
+        first, last = home[link.source], home[link.target]
+        reach = 2 if busy[link.source] > BUSY else REACH
+        if link.source not in fed and last.column - first.column >= reach:
+            link.source = replace(link.source, caption="again")
+            figure.cards.append(link.source)
+            first = place(link.source, last.column - 1)
+        chains[link] = [
+            first,
+            *(place(None, c) for c in range(first.column + 1, last.column)),
+            last,
+        ]
+        for a, b in pairwise(chains[link]):
+            a.after.append(b)
+            b.before.append(a)
+    return stacks, chains
+
+
+def _order(stacks: list[list[Slot]]) -> None:
+    age = {slot: i for i, slot in enumerate(slot for stack in stacks for slot in stack)}
+    edges = "".join(f"{i}->{age[b]};" for a, i in age.items() for b in dict.fromkeys(a.after))
+    settings = 'graph [splines=none nslimit=0.01]; node [shape=point label=""]'
+    nodes = "".join(f"{i};" for i in age.values())
+    plain = dot.run(f"digraph {{ {settings}; {nodes}{edges} }}", "dot", "plain").decode()
+    rows = (line.split() for line in plain.splitlines())
+    x = {int(row[1]): float(row[2]) for row in rows if row[0] == "node"}
+    for stack in stacks:
+        stack.sort(key=lambda slot: x[age[slot]])
+        # Slots with the same neighbours can swap freely: keep them as the user wrote them.
+        kinds = [(frozenset(slot.before), frozenset(slot.after)) for slot in stack]
+        for places in _grouped(range(len(stack)), kinds).values():
+            for i, slot in zip(places, sorted((stack[i] for i in places), key=age.__getitem__),
+                               strict=True):  # fmt: skip
+                stack[i] = slot
+        # Between two operations that feed one card, there is often room for its leaves.
+        users = [frozenset(slot.after) for slot in stack]
+        for places in _grouped(range(len(stack)), users).values():
+            slots = [stack[i] for i in places]
+            if len(inner := [slot for slot in slots if slot.before]) == 2:
+                slots = [inner[0], *(slot for slot in slots if not slot.before), inner[1]]
+                for i, slot in zip(places, slots, strict=True):
+                    stack[i] = slot
+
+
+def _spread(stacks: list[list[Slot]]) -> None:
+    """Sweep back and forth, moving each column's slots towards their neighbours."""
+    for sweep in range(12):
+        for stack in stacks if sweep % 2 else reversed(stacks):
+            wanted = []
+            for slot in stack:
+                inner = [other for other in slot.before if other.firmness == 1]
+                inner = inner if len(inner) == 1 else slot.before
+                near = (inner if sweep % 2 else slot.after) or slot.before + slot.after
+                wanted.append(sum(other.across for other in near) / max(1, len(near)))
+            sizes, firmness = [s.breadth + 14 for s in stack], [s.firmness for s in stack]
+            for slot, across in zip(stack, spaced(wanted, sizes, firmness), strict=True):
+                slot.across = across
+
+
+def spaced(
+    wanted: list[float], sizes: list[float], firmness: list[float] | None = None
+) -> list[float]:
+    """The centres nearest to those wanted, in least squares, that keep things in order and apart.
+
+    Less the room that the earlier ones take, that is isotonic regression: pool adjacent violators.
+    """
+    offsets = [end - size / 2 for end, size in zip(accumulate(sizes), sizes, strict=True)]
+    pools: list[tuple[float, float, int]] = []
+    for i, (want, offset) in enumerate(zip(wanted, offsets, strict=True)):
+        mean, mass, n = want - offset, firmness[i] if firmness else 1, 1
+        while pools and pools[-1][0] > mean:
+            other, more, m = pools.pop()
+            mean, mass, n = (mean * mass + other * more) / (mass + more), mass + more, n + m
+        pools.append((mean, mass, n))
+    means = (mean for mean, _, n in pools for _ in range(n))
+    return [mean + offset for mean, offset in zip(means, offsets, strict=True)]
+
+
+def _ports(chains: dict[Link, list[Slot]], dense: bool) -> list[dict[Link, float]]:
+    """Where each link leaves its first card, and where it lands on its last."""
+    ports: list[dict[Link, float]] = [{}, {}]
+    for port, end, neighbour in zip(ports, (0, -1), (1, -2), strict=True):
+        for slot, links in _grouped(chains, [chain[end] for chain in chains.values()]).items():
+            links.sort(key=lambda link: chains[link][neighbour].across)
+            pitch = min(2 if dense else 22, (slot.breadth - 6) / len(links))
+            for i, link in enumerate(links):
+                port[link] = slot.across + pitch * (i - (len(links) - 1) / 2)
+    return ports
+
+
+def _curve(stops: list[Point], direct: bool) -> list[Point]:
+    """A route that is level at each stop, and ends straight so that an arrowhead sits well."""
+    if direct:
+        return straight(stops[0], stops[-1])
+    end = stops[-1]
+    stops, route = [*stops[:-1], (end[0] - 13, end[1])], stops[:1]
+    for (u0, v0), (u1, v1) in pairwise(stops):
+        route += [((u0 + u1) / 2, v0), ((u0 + u1) / 2, v1), (u1, v1)]
+    return route + straight(stops[-1], end)[1:]
+
+
+def _grouped(things: Iterable[T], keys: Iterable[K]) -> dict[K, list[T]]:
+    groups = defaultdict(list)
+    for thing, key in zip(things, keys, strict=True):
+        groups[key].append(thing)
+    return groups
