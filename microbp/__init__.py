@@ -1,5 +1,6 @@
 """microbp: a scalar autograd engine for learning, teaching and debugging backpropagation."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,9 @@ from microbp.support import pickling as pickling  # teaches pickle and copy abou
 from microbp.support.user_ops import define_op
 from microbp.value import Value
 
+if os.environ.get("MICROBP_SHORTCUTS") != "0":
+    from microbp.support import shortcuts as shortcuts
+
 if TYPE_CHECKING:
     from microbp.calculus import grad, hessian, jacobian, jvp, value_and_grad
     from microbp.check.diagnosis import diagnose
@@ -42,6 +46,7 @@ if TYPE_CHECKING:
     from microbp.compiler.functions import compile
     from microbp.explain.paths import paths
     from microbp.explain.steps import steps
+    from microbp.graph import Graph, snapshot
     from microbp.nn.model_file import load
     from microbp.training.fit import DivergenceError, fit
 
@@ -52,6 +57,8 @@ _HOMES = {
     "diagnose": "check.diagnosis",
     "paths": "explain.paths",
     "steps": "explain.steps",
+    "snapshot": "graph",
+    "Graph": "graph",
     "load": "nn.model_file",
     "fit": "training.fit",
     "DivergenceError": "training.fit",
@@ -60,11 +67,11 @@ _HOMES = {
 
 # fmt: off
 __all__ = [
-    "MLP", "SGD", "Adam", "DivergenceError", "Layer", "Neuron", "Value", "compile", "cos",
+    "MLP", "SGD", "Adam", "DivergenceError", "Graph", "Layer", "Neuron", "Value", "compile", "cos",
     "define_op", "diagnose", "dot", "exp", "fit", "grad", "gradcheck", "hessian", "jacobian", "jvp",
     "load", "log", "logsumexp", "maximum", "minimum", "paths", "relu", "sigmoid",
-    "sigmoid_cross_entropy", "sin", "softmax", "softmax_cross_entropy", "softplus", "sqrt",
-    "squared_error", "steps", "tanh", "total", "value_and_grad", "where",
+    "sigmoid_cross_entropy", "sin", "snapshot", "softmax", "softmax_cross_entropy", "softplus",
+    "sqrt", "squared_error", "steps", "tanh", "total", "value_and_grad", "where",
 ]
 # fmt: on
 

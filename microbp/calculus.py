@@ -7,12 +7,14 @@ themselves, so a derivative is a graph like any other, and can be differentiated
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from microbp.backward import CLOSED, blame, gradients, topological
-from microbp.ops import Operand, number, where
+from microbp.backward import gradients, topological
+from microbp.support.nan import blame
+from microbp.support.operand import Operand, as_float, where
 from microbp.value import Value
 
 Function = Callable[[Any], Any]
@@ -83,7 +85,7 @@ class _Run:
         self.outputs = outputs_of(self.y, several)
         for y in self.outputs:
             if not isinstance(y.data, Operand):
-                need_defined(y)
+                _need_defined(y)
         self.nodes = topological(*self.outputs)
         self.symbolic = (
             symbolic
@@ -99,7 +101,7 @@ class _Run:
             against = ((b, a, local, closed) for a, b, local, closed in reversed(self.edges()))
             found = _sweep({y: 1.0}, against)
         else:
-            found = gradients(y, self.nodes if len(self.outputs) == 1 else topological(y))
+            found = gradients(self.nodes if len(self.outputs) == 1 else topological(y))
         return self._read(found, self.variables)
 
     def forward(self, tangents: Sequence[Any]) -> list[Any]:
@@ -113,7 +115,7 @@ class _Run:
         if self._edges is None:
             self._edges, moving = [], set(self.variables)
             for node in self.nodes:
-                if node not in moving and not moving.isdisjoint(node.inputs):
+                if node not in moving and not moving.isdisjoint(node.operands):
                     found = _derived(node, moving) if self.symbolic else _recorded(node, moving)
                     if passing := [edge for edge in found if edge[3] is not True]:
                         self._edges += passing
@@ -140,7 +142,8 @@ class _Run:
 
 def _recorded(node: Value, moving: set[Value]) -> list[Edge]:
     """A node's edges, with the numbers that the forward pass recorded."""
-    return [(x, node, local, local is CLOSED) for _, x, local in node.edges() if x in moving]
+    edges = zip(node.operands, node.slopes)
+    return [(x, node, local, local is None) for x, local in edges if x in moving]
 
 
 def _derived(node: Value, moving: set[Value]) -> list[Edge]:
@@ -201,7 +204,8 @@ def differentiating(variables: Sequence[Value]) -> Iterator[None]:
 
 def _need_function(f: Any) -> None:
     if not callable(f):
-        advice = ": for a graph that is already built, call .backward()" * isinstance(f, Value)
+        built = isinstance(f, Value)
+        advice = ": for a graph that is already built, call .backward()" if built else ""
         raise TypeError(f"expected a function such as lambda x: x * x, not {f!r:.60}{advice}")
 
 
@@ -220,7 +224,7 @@ def entries(name: str, x: Any) -> list[Any]:
         raise ValueError(f"{name} is empty: there is nothing to differentiate by")
     if _is_many(items[0]):
         raise ValueError(f"{name} must be a number or a flat list of numbers, not rows of them")
-    return [a if isinstance(a, Value) else number(a) for a in items]
+    return [a if isinstance(a, Value) else as_float(a) for a in items]
 
 
 def shaped_like(x: Any, items: Sequence[Any]) -> Any:
@@ -253,6 +257,7 @@ def outputs_of(y: Any, several: bool) -> list[Value]:
     return [item if isinstance(item, Value) else Value(item) for item in items]
 
 
-def need_defined(y: Value) -> None:
-    if y.data != y.data:
-        raise ValueError(f"the point is outside the function's domain. It gives NaN: {blame(y)}")
+def _need_defined(y: Value) -> None:
+    if math.isnan(y.data):
+        cause = blame(topological(y))
+        raise ValueError(f"the point is outside the function's domain. It gives NaN: {cause}")

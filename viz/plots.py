@@ -9,7 +9,6 @@ import io
 import math
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -21,7 +20,7 @@ from matplotlib.ticker import MaxNLocator
 
 from microbp import MLP
 from microbp.support.arguments import real, table
-from microbp.support.files import write_atomically
+from microbp.support.files import file_format, write_atomically
 from microbp.support.text import printable
 
 FORMATS = (".png", ".svg", ".pdf")
@@ -31,16 +30,10 @@ MARKERS = "os^Dv<>PX*h"
 CJK_FONTS = {"Noto Sans CJK SC", "Microsoft YaHei", "Arial Unicode MS", "WenQuanYi Zen Hei"}
 
 
-def file_format(path: str | os.PathLike[str]) -> str:
-    if (suffix := Path(path).suffix.lower()) not in FORMATS:
-        raise ValueError(f"cannot save a plot as {path}: end its name in {', '.join(FORMATS)}")
-    return suffix[1:]
-
-
 class Plot(Figure):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .png, .svg or .pdf file."""
-        write_atomically(path, self._render(file_format(path)))
+        write_atomically(path, self._render(file_format(path, FORMATS)[1:]))
 
     def _repr_png_(self) -> bytes:
         return self._render("png")

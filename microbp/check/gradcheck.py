@@ -1,9 +1,7 @@
 """`gradcheck`: is the gradient right, and if not, whose fault is it?
 
-This file reads the call. The verdict is reached in check_verdict.py.
+This file reads the call. The verdict is reached in verdict.py.
 """
-
-from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
@@ -11,12 +9,12 @@ from inspect import signature
 from typing import Any
 
 from microbp.calculus import differentiating, entries, shaped_like
-from microbp.check.verdict import Check, Inquiry
-from microbp.graph.graph import Record
+from microbp.check.subject import Function, Subject
+from microbp.check.verdict import Check, Checker
+from microbp.graph import Graph
 from microbp.ops import Op
 from microbp.support.text import printable
 from microbp.value import Value
-from microbp.value import record as apply_op
 
 
 def gradcheck(f: Callable[..., Any], x: Any) -> Check:
@@ -39,37 +37,35 @@ def gradcheck(f: Callable[..., Any], x: Any) -> Check:
             return f(*leaves) if isinstance(f, Op) else f(shaped_like(x, leaves))
 
         with differentiating(leaves):
-            return Inquiry(make, dict(zip(leaves, names, strict=True))).check()
+            return _check_function(make, leaves, names)
 
     leaves = _parameters(x)
     names = [printable(w.label or f"params[{i}]") for i, w in enumerate(leaves)]
     before = [w.grad for w in leaves]
     try:
-        return Inquiry(f, dict(zip(leaves, names, strict=True))).check()
+        return _check_function(f, leaves, names)
     finally:
         for w, grad in zip(leaves, before, strict=True):
             w.grad = grad  # make_loss may have called backward()
 
 
-def check_graph(record: Record, rebuild: Callable[[], Value] | None, notation: str) -> Check:
-    """`gradcheck` for a recorded pass. If nothing can rebuild its graph, a replay stands in."""
-
-    def replay() -> Value:
-        copies = {leaf: leaf for leaf in record.leaves}
-        for node in reversed(record.operations):
-            assert node.op is not None
-            copies[node] = apply_op(node.op, [copies.get(x, x) for x in node.operands])
-        return copies[record.output]
-
-    names = record.names(notation)
-    leaves = {leaf: str(names[leaf]) for leaf in record.leaves if math.isfinite(leaf.data)}
-    if not leaves:
+def check_graph(graph: Graph, notation: str = "lecture") -> Check:
+    """`gradcheck` for a pass that nothing can build again. A replay of the graph stands in."""
+    if not (leaves := [leaf for leaf in graph.leaves if math.isfinite(leaf.value)]):
         return Check("inconclusive", ["No finite input has an edge into the graph."], [])
-    check = Inquiry(rebuild or replay, leaves).check()
-    if rebuild is None:
+    check = Checker(Subject(graph, leaves), lambda leaf: graph.name(leaf, notation)).check()
+    if graph.from_script:
         check.sentences.append("Only the recorded graph was checked: to find a cut through .data, "
                                "call gradcheck in the script.")  # fmt: skip
     return check
+
+
+def _check_function(make: Callable[[], Any], leaves: list[Value], names: list[str]) -> Check:
+    for leaf, name in zip(leaves, names, strict=True):
+        if not math.isfinite(leaf.data):
+            raise ValueError(f"{name} is {leaf.data}: a slope needs a finite point")
+    subject = Function(make, leaves)
+    return Checker(subject, dict(zip(subject.leaves, names, strict=True)).__getitem__).check()
 
 
 def _takes_nothing(f: Callable[..., Any], x: Any) -> bool:

@@ -1,17 +1,16 @@
 """Checking one node's local derivatives against its own op, and guessing the slip behind one."""
 
-from __future__ import annotations
-
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from microbp.backward import CLOSED, gradients, topological
-from microbp.check.slopes import ROUNDING, Line, Outcome, Slope
-from microbp.ops import OPS, Op
-from microbp.support.text import printable
+from microbp.backward import gradients, topological
+from microbp.check.slopes import ROUNDING, Outcome, Slice, Slope
+from microbp.graph import Node
+from microbp.ops import Op
+from microbp.support.text import figure, printable, show_call
 from microbp.value import Value
 
 FEW = 3  # up to this many inputs are measured one by one
@@ -34,31 +33,22 @@ class Finding:
             slips = list(_slips(self))
             return (
                 f"The rule of {printable(self.op)} for {which} is wrong: at {call} it gives "
-                f"{self.claim:.7g}, but the slope is {self.slope.value:.7g}."
+                f"{figure(self.claim, 7)}, but the slope is {figure(self.slope.value, 7)}."
                 + (f" Likely slip: {'; or '.join(slips)}." if slips else "")
             )
         if self.slope.outcome is Outcome.EDGE:
             needs = f": it needs {self.op.domain}" if self.op.domain else ""
             return f"{call} has no derivative by {which}, at the edge of its domain{needs}."
         if self.slope.outcome is Outcome.CORNER:
-            return f"{call} has {show_corner(self.slope)}; its rule gives {self.claim:.7g}."
+            return f"{call} has {show_corner(self.slope)}; its rule gives {figure(self.claim, 7)}."
         return f"No step can measure the slope of {call} by {which}: round-off hides it."
-
-
-def numbers(node: Value) -> list[float]:
-    return [x if type(x) is float else float(x.data) for x in node.operands]
-
-
-def show_call(op: Op, point: Sequence[float]) -> str:
-    shown = [f"{x + 0.0:.7g}" for x in point[:6]] + ["…"] * (len(point) > 6)
-    return f"{printable(op)}({', '.join(shown)})"
 
 
 def show_corner(slope: Slope) -> str:
     left, right = (round(side, 6) + 0.0 if abs(side) > 1e-3 else side for side in slope.sides)
-    if left != left:
+    if math.isnan(left):
         return "a jump"
-    return f"a corner, with slope {left + 0.0:.4g} on the left and {right + 0.0:.4g} on the right"
+    return f"a corner, with slope {figure(left)} on the left and {figure(right)} on the right"
 
 
 def input_name(op: Op, point: Sequence[float], position: int) -> str:
@@ -80,14 +70,14 @@ def size_of(op: Op, point: Sequence[float], y: float) -> float:
     return abs(y) + sum(term for term in terms if term < math.inf)
 
 
-def check_node(node: Value, moving: set[Value]) -> list[Finding]:
+def check_node(node: Node, moving: set[Node]) -> list[Finding]:
     """Each recorded partial by an input in `moving`, held against differences of the op."""
-    op, point = node.op, numbers(node)
+    op, point = node.op, node.numbers
     assert op is not None
     y = op.value(point)
-    if y != node.data:
+    if y != node.value:
         return []  # a NaN; or someone wrote to .data, which is no fault of the rule
-    claims = {i: local for i, x, local in node.edges() if x in moving}
+    claims = {i: local or 0.0 for i, x, local in node.edges() if x in moving}
     size, found = size_of(op, point, y), list[Finding]()
     groups = [list(claims)]
     while groups and len(found) < PATIENCE:
@@ -95,27 +85,27 @@ def check_node(node: Value, moving: set[Value]) -> list[Finding]:
         if len(group) > FEW:  # a wide node is measured along one direction, and halved if it fails
             slope = _measure_together(op, point, y, size, {i: claims[i] for i in group})
             if slope.outcome is Outcome.UNCLEAR:
-                found.append(Finding(op, tuple(point), group[0], float(claims[group[0]]), slope))
+                found.append(Finding(op, point, group[0], claims[group[0]], slope))
             elif slope.outcome is not Outcome.AGREES:
                 groups += group[len(group) // 2 :], group[: len(group) // 2]
             continue
         for i in group:
             # A closed gate claims that nothing changes at all, so it gets no round-off to hide in.
-            line = _line(op, point, i, y, size)
-            line.exact = claims[i] is CLOSED
+            line = _slice(op, point, i, y, size)
+            line.exact = node.slopes[i] is None
             slope = line.measure(claims[i])
             if slope.outcome in (Outcome.DIFFERS, Outcome.UNCLEAR) and _derivable(node, i):
                 continue
             if slope.outcome is Outcome.DIFFERS and _excused(op, point, claims[i] - slope.value):
                 slope = slope._replace(outcome=Outcome.UNCLEAR)
             if slope.outcome is not Outcome.AGREES:
-                found.append(Finding(op, tuple(point), i, float(claims[i]), slope))
+                found.append(Finding(op, point, i, claims[i], slope))
     return found
 
 
 def _excused(op: Op, point: Sequence[float], gap: float) -> bool:
     """Whether the floats themselves explain a gap between a rule and a measured slope."""
-    if gap != gap:  # so far out, every float is whole, and (−2)ᵇ only seems to have a slope
+    if math.isnan(gap):  # so far out, every float is whole, and (−2)ᵇ only seems to have a slope
         return not all(abs(a) < 2**52 for a in point)
     return bool(op.lists) and abs(gap) < ROUNDING * sum(abs(a) for a in point if math.isfinite(a))
 
@@ -127,41 +117,40 @@ def _value(op: Op, point: Sequence[float]) -> float:
         return math.nan
 
 
-def _line(op: Op, point: Sequence[float], i: int, y: float, size: float) -> Line:
-    return Line(
+def _slice(op: Op, point: Sequence[float], i: int, y: float, size: float) -> Slice:
+    return Slice(
         lambda h: _value(op, [*point[:i], point[i] + h, *point[i + 1 :]]), y, size, point[i]
     )
 
 
 def _measure_together(
-    op: Op, point: list[float], y: float, size: float, claims: dict[int, float]
+    op: Op, point: Sequence[float], y: float, size: float, claims: dict[int, float]
 ) -> Slope:
     rng, direction = random.Random(len(claims)), [0.0] * len(point)
     for i, claim in claims.items():  # uphill on each, so that the shares add up and none cancels
         direction[i] = math.copysign(0.5 + rng.random() / 2, claim)
-    line = Line(
+    line = Slice(
         lambda h: _value(op, [a + h * v for a, v in zip(point, direction, strict=True)]), y, size
     )
     return line.measure(sum(claim * direction[i] for i, claim in claims.items()))
 
 
-def _derivable(node: Value, i: int) -> bool:
+def _derivable(node: Node, i: int) -> bool:
     """Whether a user's partial is what the engine itself derives from the op's forward rule.
 
     Differences cannot see round-off inside a rule, as in log(1 + exp(a)) at −30. This can.
     """
     op = node.op
-    if op is None or OPS.get(op.name) is op:
+    if op is None or op.built_in:
         return False
-    leaves = [Value(a) for a in numbers(node)]
+    leaves = [Value(a) for a in node.numbers]
     try:
         y = op.value(leaves)
     except Exception:  # the rule is written for plain floats
         return False
     if not isinstance(y, Value) or leaves[i] not in (nodes := topological(y)):
         return False
-    claim = next(local for position, _, local in node.edges() if position == i)
-    return math.isclose(gradients(y, nodes).get(leaves[i], 0.0), claim, rel_tol=1e-9)
+    return math.isclose(gradients(nodes).get(leaves[i], 0.0), node.slopes[i] or 0.0, rel_tol=1e-9)
 
 
 def _slips(finding: Finding) -> Iterator[str]:
@@ -176,7 +165,7 @@ def _slips(finding: Finding) -> Iterator[str]:
 
     def truth(point: Sequence[float], j: int = i) -> float:
         y = _value(op, point)
-        slope = _line(op, point, j, y, size_of(op, point, y)).measure(math.nan)
+        slope = _slice(op, point, j, y, size_of(op, point, y)).measure(math.nan)
         return slope.value if slope.outcome is Outcome.DIFFERS else math.nan
 
     def shifted(d: float) -> tuple[float, ...]:
@@ -219,4 +208,4 @@ def _slips(finding: Finding) -> Iterator[str]:
 
 def _factor(x: float) -> str:
     simple = Fraction(x).limit_denominator(12)
-    return str(simple) if math.isclose(simple, x, rel_tol=1e-5) else f"{x:.5g}"
+    return str(simple) if math.isclose(simple, x, rel_tol=1e-5) else figure(x, 5)

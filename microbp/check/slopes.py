@@ -4,8 +4,6 @@ No one step suits every function. A large step sees the curve bend, and a small 
 round-off. So we walk down a ladder of steps, and trust only what several rungs agree on.
 """
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -43,7 +41,7 @@ class Rung(NamedTuple):
 
 
 @dataclass
-class Line:
+class Slice:
     """A function of one number h, to be measured at h = 0."""
 
     f: Callable[[float], float]

@@ -4,8 +4,6 @@ We ask three questions. Does each node's rule match its own op? Does the graph h
 that moves with the inputs? And does the whole gradient match differences of the whole function?
 """
 
-from __future__ import annotations
-
 import math
 import random
 from collections import defaultdict
@@ -13,20 +11,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from microbp.backward import CLOSED, gradients, topological
-from microbp.calculus import need_defined
-from microbp.check.cuts import Cut, Move, Subject
-from microbp.check.rules import (
-    Finding,
-    check_node,
-    numbers,
-    show_call,
-    show_corner,
-    size_of,
-)
-from microbp.check.slopes import NEGLIGIBLE, ROUNDING, TOLERANCE, Line, Outcome, Slope
-from microbp.ops import OPS
-from microbp.value import Value
+from microbp.check.rules import Finding, check_node, show_corner, size_of
+from microbp.check.slopes import NEGLIGIBLE, ROUNDING, TOLERANCE, Outcome, Slice, Slope
+from microbp.check.subject import Move, Subject
+from microbp.graph import Node
+from microbp.support.nan import blame
+from microbp.support.text import figure, show_call
 
 ONE_BY_ONE = 20  # with more inputs than this, the whole is measured along random directions
 DIRECTIONS = 3
@@ -57,42 +47,39 @@ class Check:
         return "\n".join([f"Gradient check: {self.verdict}.", *self.sentences])
 
 
-class Inquiry:
-    """The check of one function, given a way to build it and a name for each of its leaves."""
+class Checker:
+    """The check of one subject, given a name for each of its leaves."""
 
-    def __init__(self, make: Callable[[], Any], names: dict[Value, str]) -> None:
-        for leaf, name in names.items():
-            if not math.isfinite(leaf.data):
-                raise ValueError(f"{name} is {leaf.data}: a slope needs a finite point")
-        self.names, self.leaves = names, list(names)
-        self.subject = subject = Subject(make, self.leaves)
-        self.output = subject.output
-        need_defined(self.output)
-        if math.isinf(self.output.data):
-            first = next(node for node in subject.nodes if math.isinf(node.data))
-            place = show_call(first.op, numbers(first)) if first.op else "a leaf"
+    def __init__(self, subject: Subject, name: Callable[[Node], str]) -> None:
+        self.subject, self.leaves, self.leaf_name = subject, subject.leaves, name
+        nodes, self.output = subject.graph.nodes, subject.graph.output
+        if math.isnan(self.output.value):
+            raise ValueError(
+                f"the point is outside the function's domain. It gives NaN: {blame(nodes)}"
+            )
+        if math.isinf(self.output.value):
+            first = next(node for node in nodes if math.isinf(node.value))
+            place = show_call(first.op, first.numbers) if first.op else "a leaf"
             raise ValueError(f"the point is outside the function's domain, or it overflows there: "
-                             f"{place} is {first.data}")  # fmt: skip
-        self.grads = gradients(self.output, subject.nodes)
+                             f"{place} is {first.value}")  # fmt: skip
 
         self.moving = set(self.leaves)  # the nodes that change when the leaves do
-        self.suspects: list[Value] = []  # the nodes whose rules the gradient rests on
-        self.on_corners: list[Value] = []
-        self.size = abs(self.output.data)  # each node's rounding, as the output feels it
-        for node in subject.nodes:
-            fed = [local for _, x, local in node.edges() if x in self.moving]
-            if node.op is None or not fed:
+        self.suspects: list[Node] = []  # the nodes whose rules the gradient rests on
+        self.on_corners: list[Node] = []
+        self.size = abs(self.output.value)  # each node's rounding, as the output feels it
+        for node in nodes:
+            if node.op is None or self.moving.isdisjoint(node.operands):
                 continue
-            if any(local is not CLOSED for local in fed):
+            if any(x in self.moving and d is not None for x, d in zip(node.operands, node.slopes)):
                 self.moving.add(node)
-            if node.op.corner and node.op.corner(*numbers(node)) == 0:
+            if node.at_corner:
                 self.on_corners.append(node)
-            if node in self.grads:
+            if node.grad is not None:
                 self.suspects.append(node)
-                felt = abs(self.grads[node]) * size_of(node.op, numbers(node), node.data)
+                felt = abs(node.grad) * size_of(node.op, node.numbers, node.value)
                 self.size += felt if felt < math.inf else 0.0
 
-        if any(node.op and node in self.moving for node in topological(subject.build({}))):
+        if not self.moving.isdisjoint(subject.reused()):
             raise ValueError("the function reuses nodes that were built before it was called: "
                              "build everything from the parameters inside it")  # fmt: skip
 
@@ -104,7 +91,7 @@ class Inquiry:
 
         sealed = True
         if cut := self._find_cut(self.leaves):
-            if self._is_random():
+            if self.subject.is_random():
                 return self._report("inconclusive", RANDOM)
             for probe in self._probes():
                 lost = self._measure(probe, lost=True).outcome
@@ -127,14 +114,13 @@ class Inquiry:
 
     def _weigh(self, doubts: list[tuple[Move, Slope]], found: list[Finding], sealed: bool) -> Check:
         """The verdict where no rule is wrong and nothing is lost, yet the whole is in doubt."""
-        if self._is_random():
+        if self.subject.is_random():
             return self._report("inconclusive", RANDOM)
         rough = (Outcome.CORNER, Outcome.EDGE)
         corners = [str(f) for f in found if f.slope.outcome in rough]
         corners = corners or [
-            f"{show_call(node.op, numbers(node))} is exactly at its corner."
+            f"{show_call(node.op, node.numbers)} is exactly at its corner."
             for node in self.on_corners
-            if node.op
         ]
         seen = [(probe, slope) for probe, slope in doubts if slope.outcome is Outcome.CORNER]
         probe, slope = seen[0] if seen else doubts[0]
@@ -160,14 +146,14 @@ class Inquiry:
             )
         return self._report(
             "inconclusive",
-            f"Along {name} the backward pass gives {claim:.7g}, and differences give about "
-            f"{slope.value:.4g}.",
+            f"Along {name} the backward pass gives {figure(claim, 7)}, and differences give about "
+            f"{figure(slope.value, 4)}.",
             *map(str, found[:1]),
             "No rule was found wrong. Round-off is too large here to say more: check at a point "
             "where the numbers are closer to 1.",
         )
 
-    def _check_rules(self, nodes: list[Value]) -> list[Finding]:
+    def _check_rules(self, nodes: list[Node]) -> list[Finding]:
         return [finding for node in nodes for finding in check_node(node, self.moving)]
 
     def _wrong_rules(self, findings: list[Finding]) -> Check | None:
@@ -187,27 +173,27 @@ class Inquiry:
         return [_direction(self.leaves, seed) for seed in range(DIRECTIONS)]
 
     def _claim(self, probe: Move) -> float:
-        return sum(self.grads.get(leaf, 0.0) * v for leaf, v in probe.items())
+        return sum((leaf.grad or 0.0) * v for leaf, v in probe.items())
 
     def _measure(self, probe: Move, lost: bool = False) -> Slope:
         """The function's slope along a direction, or only the part of it that the graph lacks."""
         f = self.subject.lost if lost else self.subject.value
         origin, size = 1.0, self.size
         if len(probe) == 1:
-            origin = next(iter(probe)).data
+            origin = next(iter(probe)).value
         else:  # the moved point is rounded too
-            size += sum(abs(self.grads.get(leaf, 0.0) * leaf.data) for leaf in probe)
-        middle = f({}) if lost or self.subject.detached else self.output.data
-        line = Line(lambda h: f(_moved(probe, h)), middle, size, origin)
+            size += sum(abs((leaf.grad or 0.0) * leaf.value) for leaf in probe)
+        middle = f({}) if lost or self.subject.detached else self.output.value
+        line = Slice(lambda h: f(_moved(probe, h)), middle, size, origin)
         return line.measure(0.0 if lost else self._claim(probe))
 
-    def _find_cut(self, leaves: Sequence[Value]) -> Cut | None:
+    def _find_cut(self, leaves: Sequence[Node]) -> str | None:
         rng = random.Random(0)
-        near = {w: w.data * (1 + rng.uniform(1e-6, 2e-6)) for w in leaves}
-        far = {w: w.data + rng.uniform(1e-6, 2e-6) for w in leaves}  # for leaves at or near 0
+        near = {w: w.value * (1 + rng.uniform(1e-6, 2e-6)) for w in leaves}
+        far = {w: w.value + rng.uniform(1e-6, 2e-6) for w in leaves}  # for leaves at or near 0
         return self.subject.find_cut(near) or self.subject.find_cut(far)
 
-    def _explain_cut(self, probe: Move, cut: Cut) -> list[str]:
+    def _explain_cut(self, probe: Move, cut: str) -> list[str]:
         leaves = list(probe)
         while len(leaves) > 1:  # halve the direction until one leaf is left
             halves = leaves[: len(leaves) // 2], leaves[len(leaves) // 2 :]
@@ -217,67 +203,62 @@ class Inquiry:
             probe = {leaves[0]: 1.0}
         if (slope := self._measure(probe)).outcome is Outcome.AGREES:
             return []  # the cut does no harm
-        measured = f"is {slope.value:.7g}" if slope.outcome is Outcome.DIFFERS else "differs"
+        measured = f"is {figure(slope.value, 7)}" if slope.outcome is Outcome.DIFFERS else "differs"
         return [
             f"Every rule holds, but along {self._name(probe)} the backward pass gives "
-            f"{self._claim(probe):.7g} and the slope {measured}: the graph is cut.",
-            str(self._find_cut(list(probe)) or cut),
+            f"{figure(self._claim(probe), 7)} and the slope {measured}: the graph is cut.",
+            self._find_cut(list(probe)) or cut,
             "A number read through .data carries no gradient. Compute with the Value itself, or "
             "write .detach() if the cut is meant.",
         ]
 
-    def _is_random(self) -> bool:
-        return any(self.subject.build({}).data != self.output.data for _ in range(8))
-
     def _adds_up(self) -> bool:
         """Whether the backward pass kept its own digits: large flows may cancel to a small sum."""
-        bulk: dict[Value, float] = defaultdict(float, {self.output: 1.0})
+        bulk: dict[Node, float] = defaultdict(float, {self.output: 1.0})
         for node in reversed(self.suspects):
             for _, x, local in node.edges():
-                bulk[x] += 0.0 if local is CLOSED else bulk[node] * abs(local)
+                bulk[x] += 0.0 if local is None else bulk[node] * abs(local)
         return all(
-            ROUNDING * bulk[w] <= TOLERANCE * abs(self.grads.get(w, 0.0)) + NEGLIGIBLE < math.inf
+            ROUNDING * bulk[w] <= TOLERANCE * abs(w.grad or 0.0) + NEGLIGIBLE < math.inf
             for w in self.leaves
         )
 
     def _name(self, probe: Move) -> str:
-        return self.names[next(iter(probe))] if len(probe) == 1 else "a random direction"
+        return self.leaf_name(next(iter(probe))) if len(probe) == 1 else "a random direction"
 
     def _agreement(self) -> str:
         n = len(self.leaves)
-        if self.moving.isdisjoint(self.subject.nodes):
+        if self.moving.isdisjoint(self.subject.graph.nodes):
             return "The function uses none of the given inputs, so its gradient is 0."
-        where = self.names[self.leaves[0]] if n == 1 else f"each of the {n} inputs"
+        where = self.leaf_name(self.leaves[0]) if n == 1 else f"each of the {n} inputs"
         if n > ONE_BY_ONE:
             where = f"{DIRECTIONS} random directions through all {n:,} inputs"
-        held = ", with detached values held still" * bool(self.subject.detached)
+        held = ", with detached values held still" if self.subject.detached else ""
         return f"The backward pass agrees with finite differences along {where}{held}."
 
     def _report(self, verdict: str, *sentences: str, ops: Sequence[str] = ()) -> Check:
-        gradient = [self.grads.get(leaf, 0.0) for leaf in self.leaves]
+        gradient = [leaf.grad or 0.0 for leaf in self.leaves]
         return Check(verdict, list(sentences), gradient, list(ops))
 
 
-def _direction(leaves: Sequence[Value], seed: int) -> Move:
+def _direction(leaves: Sequence[Node], seed: int) -> Move:
     """A random direction that moves each leaf in proportion to its size."""
     if len(leaves) == 1:
         return {leaves[0]: 1.0}
     rng = random.Random(seed)
-    return {w: rng.choice((-1, 1)) * rng.uniform(0.5, 1) * (abs(w.data) or 1.0) for w in leaves}
+    return {w: rng.choice((-1, 1)) * rng.uniform(0.5, 1) * (abs(w.value) or 1.0) for w in leaves}
 
 
 def _moved(direction: Move, h: float) -> Move:
-    return {leaf: leaf.data + h * v for leaf, v in direction.items()}
+    return {leaf: leaf.value + h * v for leaf, v in direction.items()}
 
 
-def _sample(nodes: list[Value]) -> list[Value]:
+def _sample(nodes: list[Node]) -> list[Node]:
     """Every node of a user's op, and an even spread of each built-in op's."""
-    by_op: dict[Any, list[Value]] = defaultdict(list)
+    by_op: dict[Any, list[Node]] = defaultdict(list)
     for node in nodes:
         by_op[node.op].append(node)
-    rng = random.Random(0)
-    return [
-        node
-        for op, some in by_op.items()
-        for node in (rng.sample(some, SAMPLE) if OPS.get(op.name) is op and some[SAMPLE:] else some)
-    ]
+    rng, sample = random.Random(0), []
+    for op, some in by_op.items():
+        sample += rng.sample(some, SAMPLE) if op.built_in and len(some) > SAMPLE else some
+    return sample

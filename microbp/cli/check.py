@@ -19,11 +19,10 @@ def check(source: Source) -> None:
     from microbp.check.diagnosis import diagnose
     from microbp.check.gradcheck import check_graph
 
-    record = source.record
-    diagnosis = diagnose(record, source.notation)
-    if not math.isfinite(record.output.data):
+    diagnosis = diagnose(source.graph, source.notation)
+    if not math.isfinite(source.graph.output.value):
         raise ValueError(f"the point is outside the domain, so it has no gradient.\n{diagnosis}")
-    result = check_graph(record, source.rebuild, source.notation)
+    result = check_graph(source.graph, source.notation)
     print(f"{result}\n\n{diagnosis}")
     if result.verdict == "wrong":
         raise typer.Exit(1)

@@ -34,8 +34,7 @@ def demo(
     net = MLP(problem.sizes, seed=0)
     J = squared_error(net(x), t)
     J.backward()
-    record = steps(J)
-    print(record, record.table(lr=LR), sep="\n\n")
+    print(steps(J), steps(J).table(lr=LR), sep="\n\n")
 
     print()
     for name, view, what in (

@@ -33,11 +33,14 @@ def draw(
     import viz
     from microbp.explain.steps import steps
 
-    table = None if lr is None else steps(source.record, source.notation).table(lr, digits)
-    classic = source.net and not graph and highlight is None and step is None and fold == "auto"
+    table = None if lr is None else steps(source.graph, source.notation).table(lr, digits)
+    lit = None if highlight is None else source.graph.find(highlight, source.notation)
+    # The picture of neurons has only weights and inputs to highlight.
+    fits = lit is None or source.graph.role(lit) in ("weight", "input")
+    net = source.net if fits and not graph and step is None and fold == "auto" else None
     viz.draw(
-        source.net if source.net and classic else source.record,
-        source.record if classic else None,
+        net or source.graph,
+        source.graph if net else None,
         direction=direction,
         highlight=highlight,
         step=step,

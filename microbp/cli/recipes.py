@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from microbp.data import problems
-from microbp.data.schema import LOSSES, Array, Schema
+from microbp.data.schema import Array, Schema
 from microbp.nn import MLP, SGD, Adam
+from microbp.nn.losses import LOSSES
 from microbp.support.arguments import real, whole
 from microbp.tables.datasets import Dataset
 

@@ -10,12 +10,13 @@ from typing import Annotated
 from typer import Option
 
 from microbp.cli.sources import Source, takes_source
-from microbp.explain import export
+from microbp.explain import FORMATS
 from microbp.explain.paths import paths
 from microbp.explain.steps import Steps, steps
 from microbp.support.arguments import real
+from microbp.support.files import file_format
 
-PAGES = (".html", ".htm")
+PAGES = (".htm", ".html")
 
 
 def _chosen(whole: Steps, only: str | None) -> Steps:
@@ -56,15 +57,12 @@ def step(
 
     if lr is not None:
         real("--lr", lr, positive=True)
-    whole = steps(source.record, source.notation, digits)
+    whole = steps(source.graph, source.notation, digits)
     chosen, stop = _chosen(whole, only), None
     if until is not None:
         stop = terminal.first_stop(whole, until.lower())
     if output is not None:
-        page = (suffix := output.suffix.lower()) in PAGES
-        if not page and suffix not in export.FORMATS:
-            known = ", ".join([PAGES[0], *export.FORMATS])
-            raise ValueError(f"cannot tell a format from '{output}': the formats are {known}")
+        page = file_format(output, [*PAGES, *FORMATS]) in PAGES
         if source.table and output.exists() and output.samefile(source.table):
             raise ValueError(f"-o would overwrite the table {output}: choose another name")
         if leaf or until or (page and (table or only)):
@@ -73,20 +71,20 @@ def step(
         if page:
             import viz
 
-            viz.walkthrough(source.record, lr, source.notation, digits=digits).save(output)
+            viz.walkthrough(source.graph, lr, source.notation, digits=digits).save(output)
         elif table:
             whole.table(lr, digits, every).save(output)
         else:
             chosen.save(output, lr, every)
         print(f"wrote {output}")
     elif leaf is not None:
-        print(paths(source.record, leaf, source.notation))
+        print(paths(source.graph, leaf, source.notation))
     elif table:
         print(whole.table(lr, digits, every))
     elif only is None and len(whole) and sys.stdin.isatty() and sys.stdout.isatty():
         terminal.run(whole, lr, every, until and until.lower())
     else:
-        for paragraph in (chosen if stop is None else whole[: stop.index + 1]).text(every):
+        for paragraph in (chosen if stop is None else whole[: stop.step + 1]).text(every):
             print(paragraph, end="\n\n")
         if until is not None:
             print(stop.reason if stop else f"No gradient is {terminal.STOPS[until.lower()]}.")

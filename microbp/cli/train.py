@@ -14,8 +14,10 @@ import typer
 
 from microbp.cli import table_options as options
 from microbp.data.problems import PROBLEMS
+from microbp.nn.losses import LOSSES
 from microbp.nn.network import ACTIVATIONS
 from microbp.support.arguments import whole
+from microbp.support.files import file_format
 
 LOSS_NAMES = "squared_error, softmax_cross_entropy or sigmoid_cross_entropy"
 
@@ -72,6 +74,7 @@ def train(
     """Train and test a network on xor, sincos or a table."""
     from microbp.cli import recipes
     from microbp.cli import train_report as report
+    from microbp.cli.train_advice import advice
     from microbp.tables import datasets
     from microbp.tables.table import read_table
 
@@ -87,7 +90,7 @@ def train(
     if plot is not None:
         from viz import plots
 
-        plots.file_format(plot)
+        file_format(plot, plots.FORMATS)
 
     if source in PROBLEMS:
         for_tables = (target, features, task, encoding, delimiter, decimal, header)
@@ -116,6 +119,7 @@ def train(
     if plot is not None:
         title = f"{Path(source).name}: {'-'.join(map(str, net.sizes))}"
         plots.error_curve(run.errors, recipe.tolerance, label=run.measure, title=title).save(plot)
+    summary["advice"] = advice(net, data, recipe, run, seed)
     if as_json:
         print(json.dumps(summary, allow_nan=False))
     else:
@@ -135,8 +139,6 @@ def _sizes(hidden: str | None) -> tuple[int, ...] | None:
 
 
 def _loss(name: str | None, classes: bool) -> str | None:
-    from microbp.data.schema import LOSSES
-
     if name is None:
         return None
     entropy = "softmax_cross_entropy" if classes else "sigmoid_cross_entropy"

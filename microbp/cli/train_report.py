@@ -13,9 +13,8 @@ import numpy as np
 
 from microbp.cli.recipes import Recipe, Run, mean_squared_error, scores
 from microbp.nn import MLP
-from microbp.support.text import printable
+from microbp.support.text import figure, listing, printable
 from microbp.tables.datasets import Dataset
-from microbp.tables.table import listing
 
 Lines = list[tuple[str, str]]  # a heading, and what stands beside it
 
@@ -33,26 +32,25 @@ def before(source: str, data: Dataset, net: MLP, recipe: Recipe) -> Lines:
     gaps = f", {data.gaps:,} with gaps" if data.gaps else ""
     header = "" if schema.has_header else ", no header"
     targets = listing([column.name for column in schema.targets])
-    classes = f"{len(schema.classes)} classes: {listing(schema.classes, 12)}"
+    classes = f", {len(schema.classes)} classes: {listing(schema.classes, 12)}"
     features = [
         f"{c.name} ({c.width} categories)" if c.categories else c.name for c in schema.features
     ]
     reasons: dict[str, list[str]] = {}
     for name, why in data.left_out.items():
         reasons.setdefault(why, []).append(name)
-    decay = f"weight decay {recipe.weight_decay:.2g}" + " × the error" * recipe.decay_follows_error
-    method = [
-        {"adam": "Adam", "sgd": "gradient descent"}[recipe.optimizer],
-        f"η = {recipe.lr:g}" + " falling to 0" * recipe.anneal,
-        *[f"α = {recipe.momentum:g}"] * bool(recipe.momentum),
-        *[decay] * bool(recipe.weight_decay),
-        {len(data.X): "batch mode", 1: "pattern mode"}.get(
-            recipe.batch_size, f"batches of {recipe.batch_size}"
-        ),
-    ]
+    method = [{"adam": "Adam", "sgd": "gradient descent"}[recipe.optimizer]]
+    method.append(f"η = {recipe.lr:g}{' falling to 0' if recipe.anneal else ''}")
+    if recipe.momentum:
+        method.append(f"α = {recipe.momentum:g}")
+    if recipe.weight_decay:
+        follows = " × the error" if recipe.decay_follows_error else ""
+        method.append(f"weight decay {recipe.weight_decay:.2g}{follows}")
+    modes = {len(data.X): "batch mode", 1: "pattern mode"}
+    method.append(modes.get(recipe.batch_size, f"batches of {recipe.batch_size}"))
     return [
         ("Data", f"{source}: {data.rows:,} rows{gaps}{header}"),
-        ("Task", f"{schema.task} of {targets}" + f", {classes}" * bool(schema.classes)),
+        ("Task", f"{schema.task} of {targets}{classes if schema.classes else ''}"),
         ("Features", f"{len(features):,}: {listing(features, 30)}"),
         *[("Left out", f"{listing(names, 30)}: {why}") for why, names in reasons.items()],
         *[("Note", note) for note in data.notes],
@@ -102,7 +100,7 @@ def _strict(x: Any) -> Any:
 
 
 def _figure(x: float | None) -> str:
-    return "too large to state" if x is None else f"{x:,.0f}" if 1e3 <= x < 1e12 else f"{x:.4g}"
+    return "too large to state" if x is None else figure(x)
 
 
 def _score(found: dict[str, Any]) -> str:
@@ -120,8 +118,6 @@ def after(report: dict[str, Any]) -> Lines:
         error = _figure(report["train"]["mean_squared_error"])
         verdict = "below" if report["converged"] else "which has not met"
         done += f"; mean squared error {error}, {verdict} τ = {tolerance:g}"
-        if not report["converged"] and not report["interrupted"]:
-            done += ". Try more --epochs, another --seed or more --hidden units"
     guess = "the commonest class" if report["classes"] else "the mean"
     rows = "held-out" if report["test"] else "training"
     return [
@@ -130,4 +126,5 @@ def after(report: dict[str, Any]) -> Lines:
         ("Held out", _score(report["test"]) if report["test"] else "no rows, so it is not tested"),
         ("Constant", f"{_score(report['constant'])} on the {rows} rows, by always giving {guess}"),
         *[("Saved", report[kind]) for kind in ("model", "plot") if report[kind]],
+        *[("Advice", sentence) for sentence in report["advice"]],
     ]

@@ -25,8 +25,10 @@ from microbp.compiler.simd import (
     transposed,
     when,
 )
-from microbp.ops import OPS, TINY, Op, Rule, where
+from microbp.ops import OPS, Op, where
 from microbp.support import updates
+from microbp.support.operand import Rule
+from microbp.support.stable import TINY
 
 QUAD = range(WIDTH)
 

@@ -11,7 +11,8 @@ from microbp import ops
 from microbp.compiler.scalars import BACK, COLUMN, SLOPE, WEIGHT, Scalar, Scalars, Term
 from microbp.compiler.sums import gather_sums
 from microbp.compiler.trace import Trace
-from microbp.ops import OPS, Op, Operand
+from microbp.ops import Op
+from microbp.support.symbols import Symbol
 
 # Behind a gate, −0.0 is the gradient of a node that was not reached. It is the identity of
 # addition, and these three kinds turn every other zero into +0.0.
@@ -153,7 +154,7 @@ def _parts(refs: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:
     return refs[1 : n + 1], refs[n + 1 : 2 * n + 1], refs[2 * n + 1 :]
 
 
-class _Probe(Operand):
+class _Probe(Symbol):
     def apply(self, op: Op, operands: Any) -> str:
         raise LookupError
 
@@ -161,7 +162,7 @@ class _Probe(Operand):
 @cache
 def has_slope_kernel(op: Op) -> bool:
     """Whether an op of one input has a partial that takes work. One kernel then gives both."""
-    if OPS.get(op.name) is op and len(op.partials) == 1 and not op.lists:
+    if op.built_in and len(op.partials) == 1 and not op.lists:
         try:
             op.partials[0](_Probe(), _Probe())
         except LookupError:

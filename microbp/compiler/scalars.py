@@ -11,13 +11,14 @@ from functools import reduce
 from typing import Any, NoReturn
 
 from microbp import ops
-from microbp.ops import OPS, Op, Operand, number
+from microbp.support.operand import Op, as_float
+from microbp.support.symbols import Symbol
 
 # The kinds of scalar besides the ops. A dense block is the kind of its own outputs.
 CONSTANT, COLUMN, WEIGHT, SUM, SLOPE, BACK = "constant", "column", "weight", "sum", "slope", "back"
 
 
-class Scalar(Operand):
+class Scalar(Symbol):
     """One number of the program. Rules run on these to spell themselves out."""
 
     __slots__ = ("args", "group", "kind", "program", "tag")
@@ -73,13 +74,13 @@ class Scalars:
 
     def apply(self, op: Op, operands: Sequence[Any]) -> Any:
         """An op on scalars and floats, simplified where that changes no result."""
-        terms: list[Any] = [x if isinstance(x, Scalar) else number(x) for x in operands]
+        terms: list[Any] = [x if isinstance(x, Scalar) else as_float(x) for x in operands]
         known = [x if type(x) is float else None for x in terms]
         if None not in known:
             return op.value(terms)
         if op is ops.plain_sum:
             return reduce(ops.add, terms) if len(terms) <= 3 else self.compute(SUM, *terms)
-        if op.lists or OPS.get(op.name) is not op or op is ops.detach:
+        if op.lists or not op.built_in or op is ops.detach:
             return op.value(terms)
         if op is ops.multiply and 1.0 in known:
             return terms[1 - known.index(1.0)]

@@ -13,7 +13,8 @@ from typing import Any
 
 from llvmlite import ir
 
-from microbp.ops import Op, Operand
+from microbp.ops import Op
+from microbp.support.symbols import Symbol
 
 WIDTH = 4  # floats in a vector; LLVM splits it where registers are narrower
 F64, I64, I32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
@@ -94,7 +95,7 @@ def _splat(kind: Any, item: Any) -> Any:
     return _shuffle(packed, packed, *[0] * WIDTH)
 
 
-class Vector(Operand):
+class Vector(Symbol):
     """WIDTH floats. The op table's rules run on these."""
 
     def __init__(self, value: Any) -> None:

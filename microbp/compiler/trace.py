@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
-from microbp.backward import age, topological
-from microbp.ops import OPS, Op, Operand, number
+from microbp.backward import topological
 from microbp.support.collector import collector_paused
-from microbp.value import Value, tick
+from microbp.support.operand import Op, Placeholder, as_float
+from microbp.support.symbols import Symbol
+from microbp.value import Value, clock
 
 Function = Callable[..., Sequence[Any]]  # one list of inputs for each source -> a list of outputs
 Node = tuple[Op, tuple[int, ...]]
@@ -34,7 +35,7 @@ class Trace(NamedTuple):
         return any(-self.trained <= r < 0 for refs in uses for r in refs)
 
 
-class Hidden(Operand):
+class Hidden(Symbol, Placeholder):
     """What `.data` holds during a trace. Any use of it could not be replayed on other numbers."""
 
     def refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
@@ -46,6 +47,13 @@ class Hidden(Operand):
 
     apply = __bool__ = __float__ = __index__ = __round__ = __array__ = refuse
     __mod__ = __rmod__ = __floordiv__ = __rfloordiv__ = refuse
+
+    def record(self, op: Op, operands: Sequence[Any]) -> Value:
+        """A node with no numbers: a trace needs only the graph's shape."""
+        out = Value(0.0)
+        out.data, out.op = HIDDEN, op
+        out.operands = tuple([x if isinstance(x, Value) else as_float(x) for x in operands])
+        return out
 
     def __format__(self, spec: str) -> str:
         return repr(self)
@@ -83,7 +91,7 @@ def trace(
 def _trace_once(
     f: Function, widths: tuple[int, ...], weights: Sequence[Value], inside: tuple[Op, ...] = ()
 ) -> tuple[Trace, list[Any]]:
-    start = tick()
+    start = next(clock)
     sources = [
         [Value(0.0, role=role) for _ in range(width)]
         for role, width in zip(("input", "target"), widths, strict=False)
@@ -91,7 +99,7 @@ def _trace_once(
     inputs = [x for source in sources for x in source]
     for x in inputs:
         x.data = HIDDEN
-    outputs = [y if isinstance(y, Value) else number(y) for y in f(*sources)]
+    outputs = [y if isinstance(y, Value) else as_float(y) for y in f(*sources)]
     if len(operations := _operations_since(start, outputs)) > MAX_OPERATIONS:
         raise ValueError(
             f"this function does {len(operations):,} operations, and the limit for compiling is "
@@ -113,7 +121,7 @@ def _trace_once(
                 )
             key: Any = x
         else:
-            x = number(x.data if isinstance(x, Value) else x)
+            x = as_float(x.data if isinstance(x, Value) else x)
             key = x.hex()
         if key not in refs:
             refs[key] = ~(len(weights) + len(fixed))
@@ -130,22 +138,15 @@ def _trace_once(
         nodes.append((node.op, tuple(found)))
     results = tuple(map(ref, outputs))
     marks = tuple(None if isinstance(x, Value) else x.hex() for x in fixed)
-    users = [op for op in dict.fromkeys(op for op, _ in nodes) if OPS.get(op.name) is not op]
+    users = [op for op in dict.fromkeys(op for op, _ in nodes) if not op.built_in]
     rules = tuple(_trace_rules(op, inside) for op in users if op not in inside)
     return Trace(widths, len(weights), marks, tuple(nodes), results, rules), fixed
 
 
 def _operations_since(start: int, outputs: list[Any]) -> list[Value]:
-    nodes: list[Value] = []
-    seen: set[Value] = set()
-    pending = [outputs]
-    for operands in pending:
-        for x in operands:
-            if type(x) is not float and x.op is not None and x.order > start and x not in seen:
-                seen.add(x)
-                nodes.append(x)
-                pending.append(x.operands)
-    return sorted(nodes, key=age)
+    results = [y for y in outputs if isinstance(y, Value)]
+    nodes = topological(*results, stop=lambda node: node.order < start)
+    return [node for node in nodes if node.op is not None and node.order > start]
 
 
 def _trace_rules(op: Op, inside: tuple[Op, ...]) -> Trace:

@@ -13,9 +13,9 @@ from typing import Any
 from microbp.compiler.machine import EPOCHS, NOTHING, Array, Machine
 from microbp.compiler.plan import Plan, plan
 from microbp.compiler.shuffle import shuffled
-from microbp.ops import Rule
 from microbp.support import updates
 from microbp.support.arguments import all_finite
+from microbp.support.operand import Rule
 
 STRETCH = 100_000_000  # cycles, roughly, between two looks at Ctrl-C and the progress bar
 

@@ -14,6 +14,7 @@ from typing import Any
 from microbp import ops
 from microbp.compiler.simd import FORMS, Int, Variable, Vector, call, code, fma, when
 from microbp.ops import where
+from microbp.support.stable import TINY
 
 ROUNDER = 1.5 * 2**52  # adding this rounds to a whole number, and leaves it in the low bits
 LN2 = (0.6931471803691238, 1.9082149292705877e-10)  # the first part has spare low bits
@@ -59,7 +60,7 @@ def tanh(x: Vector) -> Vector:
 
 
 def log(x: Vector) -> Vector:
-    small = x < ops.TINY
+    small = x < TINY
     bits = where(small, x * 2.0**54, x).bits() + (_bits(1.0) - _bits(math.sqrt(0.5)))
     k = ((bits >> 52) | _bits(2.0**52)).as_floats() - where(small, 2**52 + 1077, 2**52 + 1023)
     f = ((bits & (2**52 - 1)) + _bits(math.sqrt(0.5))).as_floats() - 1  # x = 2ᵏ·(1 + f)

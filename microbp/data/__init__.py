@@ -1,1 +1,1 @@
-"""Data to train on: the built-in problems, and users' tables."""
+"""Data as a network sees it: the lecture's problems, and how a table's columns are encoded."""

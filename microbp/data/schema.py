@@ -9,14 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from microbp.nn.losses import sigmoid_cross_entropy, softmax_cross_entropy, squared_error
-
 Array = NDArray[Any]
-LOSSES = {
-    "squared_error": squared_error,
-    "softmax_cross_entropy": softmax_cross_entropy,
-    "sigmoid_cross_entropy": sigmoid_cross_entropy,
-}
 MAX_CELLS = 200_000_000  # rows × inputs, once text is one-hot
 
 
@@ -64,7 +57,7 @@ class Schema:
 
     features: tuple[Column, ...]
     targets: tuple[Column, ...]
-    loss: str  # a key of LOSSES
+    loss: str  # the name of a built-in loss
     columns: tuple[str, ...]  # all the training file's columns, in order
     has_header: bool = True
 

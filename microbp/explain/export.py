@@ -1,28 +1,31 @@
 """Steps and their table as a worked solution, in plain text, Markdown or LaTeX."""
 
-from __future__ import annotations
-
+import math
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
-from itertools import groupby
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from microbp.explain.formulas import Form, Formula, Line, Name, tex_text
-from microbp.support.files import write_atomically
+from microbp.explain.formulas import Formula, Line, Word, tex_text
+from microbp.support.files import file_format, write_atomically
 
-if TYPE_CHECKING:
-    from microbp.explain.steps import Steps
-    from microbp.explain.table import Table
+ROWS_A_PAGE = 36
 
-MAX_EXPORTED = 5000  # steps in one document
-MAX_GIVEN, ROWS_A_PAGE = 60, 36
-FORMATS = (".md", ".tex", ".txt")
-
-
+Row = list[Formula | None]
 Dialect = tuple[Callable[[Formula], str], Callable[[str], str]]  # writes formulas; writes text
+
+
+class Section(NamedTuple):
+    level: int  # 1 for the document, 2 for a part of it and 3 for a step
+    title: str
+    lines: list[Line]
+
+
+class Grid(NamedTuple):
+    header: Row
+    rows: list[Row]
+    name_columns: set[int]  # these are set to the left, and numbers to the right
+    notes: list[Line]
 
 
 def indent(line: Line) -> int:
@@ -32,31 +35,6 @@ def indent(line: Line) -> int:
 
 def step_text(title: str, lines: list[Line]) -> str:
     return "\n".join([title, *(" " * indent(line) + str(line) for line in lines)])
-
-
-def _sections(steps: Steps, every: bool) -> Iterator[tuple[int, str, list[Line]]]:
-    """(level, title, lines) for all that comes before the table."""
-    if len(steps) > MAX_EXPORTED:
-        raise ValueError(
-            f"a document holds at most {MAX_EXPORTED:,} steps, and this has {len(steps):,}: take "
-            "one sample's loss, or some of the steps, as in steps(J)[:100] or --only 1-100"
-        )
-    yield 1, "Backpropagation, step by step", steps.heading()
-    nodes = sorted((step.node for step in steps), key=lambda node: node.order)
-    leaves = dict.fromkeys(x for node in nodes for x in node.inputs if x.op is None)
-    known = sorted(leaves.keys() - steps.record.lost, key=lambda x: (steps.record.role(x), x.order))
-    given = []
-    for _, group in groupby(known[:MAX_GIVEN], steps.record.role):
-        values = list(map(steps.forward, group))
-        given += [Line("forward", Form(",", *values[i : i + 4])) for i in range(0, len(values), 4)]
-    if len(known) > MAX_GIVEN:
-        given.append(Line("note", None, f"⋯ and {len(known) - MAX_GIVEN:,} more."))
-    yield 2, "Given", given
-    yield 2, "Forward pass", [Line("forward", steps.forward(node)) for node in nodes]
-    yield 2, "Backward pass", []
-    for step in steps:
-        yield 3, step.title, step.lines(every)
-    yield 2, "Summary", []
 
 
 def _markdown_text(text: str) -> str:
@@ -69,8 +47,8 @@ def _markdown_formula(f: Formula | None) -> str:
     """Renderers disagree on escapes inside math, so a formula with an odd label is plain text."""
     if f is None:
         return ""
-    words = [Name(part.function) if hasattr(part, "function") else part for part in f.walk()]
-    plain = any(isinstance(word, Name) and not word.mathematical for word in words)
+    words = [Word(part.function) if hasattr(part, "function") else part for part in f.walk()]
+    plain = any(isinstance(word, Word) and not word.mathematical for word in words)
     return _markdown_text(str(f)) if plain or _is_word(f) else f"${f.latex()}$"
 
 
@@ -78,12 +56,13 @@ _MARKDOWN: Dialect = _markdown_formula, _markdown_text
 
 
 def _is_word(f: Formula) -> bool:
-    return isinstance(f, Name) and not f.sub and len(f.base) > 1 and f.base[1] != "′"
+    """Whether this is a plain word such as "weight", and no symbol such as g′ or s_q."""
+    return isinstance(f, Word) and not f.name.sub and f.name.base[1:2] not in ("", "′")
 
 
-def _title(level: int, title: str, lines: list[Line], dialect: Dialect) -> str:
+def _title(section: Section, dialect: Dialect) -> str:
     """A step's title ends in its node's name, which is typeset as in its first line."""
-    formula, text = dialect
+    (formula, text), (level, title, lines) = dialect, section
     if level < 3 or lines[0].formula is None:
         return text(title)
     return f"{text(title.partition(': ')[0])}: {formula(lines[0].formula.parts[0])}"
@@ -99,27 +78,24 @@ def _line(line: Line, dialect: Dialect) -> str:
 def _markdown_lines(lines: list[Line]) -> str:
     items: list[str] = []
     for line in lines:
-        inset = "  " * (line.kind == "total" and bool(items) and line.formula is not None)
+        inset = "  " if line.kind == "total" and items and line.formula is not None else ""
         items.append(f"{inset}- {_line(line, _MARKDOWN)}\n")
     return "".join(items)
 
 
-def markdown_table(table: Table) -> str:
+def _markdown_table(table: Grid) -> str:
     rule = [":--" if i in table.name_columns else "--:" for i in range(len(table.header))]
     header, *rows = (list(map(_markdown_formula, row)) for row in [table.header, *table.rows])
     grid = "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
     return f"{grid}\n{_markdown_lines(table.notes)}"
 
 
-def markdown(steps: Steps, lr: float | None, every: bool) -> str:
+def markdown(sections: Iterable[Section], table: Grid) -> str:
     blocks = []
-    for level, title, lines in _sections(steps, every):
-        blocks += [
-            f"{'#' * level} {_title(level, title, lines, _MARKDOWN)}\n",
-            _markdown_lines(lines),
-        ]
-    blocks.append(markdown_table(steps.table(lr, steps.digits, every)))
-    return "\n".join(filter(None, blocks))
+    for section in sections:
+        title = _title(section, _MARKDOWN)
+        blocks += [f"{'#' * section.level} {title}\n", _markdown_lines(section.lines)]
+    return "\n".join(filter(None, [*blocks, _markdown_table(table)]))
 
 
 def _latex_formula(f: Formula | None) -> str:
@@ -137,7 +113,7 @@ def _latex_lines(lines: list[Line]) -> str:
     )
 
 
-def latex_table(table: Table) -> str:
+def _latex_table(table: Grid) -> str:
     """A page's worth of rows to each tabular: a longtable aligns only on LaTeX's second run."""
     columns = "".join("l" if i in table.name_columns else "r" for i in range(len(table.header)))
     header, *rows = (" & ".join(map(_latex_formula, row)) for row in [table.header, *table.rows])
@@ -167,38 +143,52 @@ _PREAMBLE = r"""\documentclass{article}
 """
 
 
-def latex_document(body: str) -> str:
-    """pdfLaTeX stops at a letter that it lacks, so it prints the code point of any such."""
+_PDFTEX_LETTERS = set(map(chr, range(0xC0, 0x100))) - set("ÐÞðþ") | set("·²³")
+
+
+def latex(sections: Iterable[Section], table: Grid) -> str:
+    body = ""
+    for section in sections:
+        command = ["section", "subsection", "subsubsection"][section.level - 1]
+        body += f"\n\\{command}*{{{_title(section, _LATEX)}}}\n{_latex_lines(section.lines)}"
+    body += _latex_table(table)
+    # pdfLaTeX stops at a letter that it lacks, so it is told to print the code point of any such.
     foreign = sorted({ord(c) for c in body if not c.isascii() and c not in _PDFTEX_LETTERS})
     spelt = "".join(f"  \\DeclareUnicodeCharacter{{{c:04X}}}{{[U+{c:04X}]}}\n" for c in foreign)
     return _PREAMBLE % spelt + body + "\\end{document}\n"
 
 
-_PDFTEX_LETTERS = set(map(chr, range(0xC0, 0x100))) - set("ÐÞðþ") | set("·²³")
+def text_table(table: Grid, width: float = math.inf) -> str:
+    """If it is wider than `width`, the columns from the last one of names on go below the rest."""
+    columns, split = range(len(table.header)), max(table.name_columns)
+    text = _aligned(table, columns)
+    if split and max(map(len, text.splitlines())) > width:
+        text = f"{_aligned(table, columns[:split])}\n\n{_aligned(table, columns[split:])}"
+    return "\n".join([text, "", *map(str, table.notes)])
 
 
-def latex(steps: Steps, lr: float | None, every: bool) -> str:
-    body = [
-        f"\n\\{'sub' * (level - 1)}section*{{{_title(level, title, lines, _LATEX)}}}\n"
-        + _latex_lines(lines)
-        for level, title, lines in _sections(steps, every)
-    ]
-    return latex_document("".join(body) + latex_table(steps.table(lr, steps.digits, every)))
+def _aligned(table: Grid, columns: range) -> str:
+    from prettytable import PrettyTable
+
+    rows = [[str(row[i] or "") for i in columns] for row in [table.header, *table.rows]]
+    pretty = PrettyTable(
+        list(map(str, columns)), header=False, border=False
+
+    )  # fmt: skip
+    pretty.add_rows(list(filter(any, rows)))
+    for i in columns:
+        pretty.align[str(i)] = "l" if i in table.name_columns else "r"
+    header, *body = (line[1:].rstrip() for line in pretty.get_string().split("\n"))
+    return "\n".join([header, "─" * max(map(len, [header, *body])), *body])
 
 
-def plain(steps: Steps, lr: float | None, every: bool) -> str:
-    blocks = [step_text(title, lines) for _, title, lines in _sections(steps, every)]
-    return "\n\n".join([*blocks, f"{steps.table(lr, steps.digits, every)}\n"])
+def plain(sections: Iterable[Section], table: Grid) -> str:
+    blocks = [step_text(section.title, section.lines) for section in sections]
+    return "\n\n".join([*blocks, text_table(table)]) + "\n"
 
 
-def write(path: str | os.PathLike[str], writers: Mapping[str, Callable[[], str]]) -> None:
-    if (suffix := Path(path).suffix.lower()) not in writers:
-        raise ValueError(
-            f"cannot tell a format from '{path}': the formats are {', '.join(writers)}"
-        )
-    write_atomically(path, writers[suffix]())
+FORMATS = {".md": markdown, ".tex": latex, ".txt": plain}
 
 
-def save(path: str | os.PathLike[str], steps: Steps, lr: float | None, every: bool) -> None:
-    formats = zip(FORMATS, (markdown, latex, plain), strict=True)
-    write(path, {suffix: partial(writer, steps, lr, every) for suffix, writer in formats})
+def save(path: str | os.PathLike[str], sections: Iterable[Section], table: Grid) -> None:
+    write_atomically(path, FORMATS[file_format(path, FORMATS)](sections, table))

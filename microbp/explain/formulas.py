@@ -5,24 +5,16 @@ A tree is one line of a derivation, never a graph, so it is only a few levels de
 
 from __future__ import annotations
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from html import escape
 from typing import NamedTuple
 
+from microbp.graph import Name, Node
+from microbp.support.text import figure
+
 ATOM = 9  # the precedence of what never needs brackets
-
-
-def figure(x: float, digits: int = 4) -> str:
-    """`x` to so many significant digits, in a form that Python reads back if it is finite."""
-    if not math.isfinite(x):
-        return "NaN" if x != x else "∞" if x > 0 else "-∞"
-    if 10**digits <= abs(x) < 1e7:
-        return f"{x:.0f}"
-    return re.sub(r"e\+?(-?)0*", r"e\1", f"{x + 0.0:.{digits}g}")  # adding 0.0 unsigns −0
-
 
 _TEX_ESCAPES = {
     **{c: "\\" + c for c in "#$%&_{}"},
@@ -83,39 +75,33 @@ class Formula:
         return str(self)
 
 
-class Name(Formula):
-    """A symbol such as w^2_13. `copy` tells apart nodes of one name: 0 if there is no other."""
+class Word(Formula):
+    """A node's name, or any other word or sign."""
 
-    __slots__ = ("base", "copy", "sub", "sup")
+    __slots__ = ("name",)
 
-    def __init__(self, base: str, sub: str = "", sup: str = "", copy: int = 0) -> None:
-        self.base, self.sub, self.sup, self.copy = base, sub, sup, copy
+    def __init__(self, name: Name | str) -> None:
+        self.name = Name(name) if isinstance(name, str) else name
 
     def __str__(self) -> str:
-        text = f"{self.base}^{self.sup}" if self.sup else self.base
-        text = f"{text}_{self.sub}" if self.sub else text
-        return f"{text}#{self.copy}" if self.copy else text
-
-    @property
-    def raised(self) -> str:
-        """The whole superscript."""
-        return f"{self.sup}({self.copy})" if self.copy else self.sup
+        return str(self.name)
 
     @property
     def mathematical(self) -> bool:
         """Whether LaTeX's math mode alone can spell it."""
-        return bool(_MATH_WORD.fullmatch(self.base + self.sub))
+        return bool(_MATH_WORD.fullmatch(self.name.base + self.name.sub))
 
     def latex(self) -> str:
-        sup = f"^{{{self.raised}}}" if self.raised else ""
-        return _tex_word(self.base) + sup + (f"_{{{_tex_word(self.sub)}}}" if self.sub else "")
+        sup = f"^{{{self.name.raised}}}" if self.name.raised else ""
+        sub = f"_{{{_tex_word(self.name.sub)}}}" if self.name.sub else ""
+        return _tex_word(self.name.base) + sup + sub
 
     def mathml(self) -> str:
-        tag = "msub" * bool(self.sub) + ("sup" if self.sub else "msup") * bool(self.raised)
-        inner = f"<mi>{escape(self.base)}</mi>"
-        inner += f"<mi>{escape(self.sub)}</mi>" if self.sub else ""
-        inner += f"<mn>{self.raised}</mn>" if self.raised else ""
-        return f"<{tag}>{inner}</{tag}>" if tag else inner
+        base = f"<mi>{escape(self.name.base)}</mi>"
+        sub = f"<mi>{escape(self.name.sub)}</mi>" if self.name.sub else ""
+        sup = f"<mn>{self.name.raised}</mn>" if self.name.raised else ""
+        tag = "msubsup" if sub and sup else "msub" if sub else "msup"
+        return f"<{tag}>{base}{sub}{sup}</{tag}>" if sub or sup else base
 
 
 class Number(Formula):
@@ -190,7 +176,7 @@ class Form(Formula):
         if rank in (0, ATOM):
             return rank == 0 and part.rank in (1, 2)  # c = (a < b)
         if kind == "**":
-            raised = isinstance(part, Name) and bool(part.raised)  # (a²)², not a²²
+            raised = isinstance(part, Word) and bool(part.name.raised)  # (a²)², not a²²
             return (part.rank < ATOM or raised) if i == 0 else flat and part.rank < ATOM
         if not flat and "/" in (kind, part.kind):
             return False
@@ -198,7 +184,9 @@ class Form(Formula):
             return True
         if part.rank > rank or isinstance(part, Number):
             return False
-        return rank <= 2 or (i > 0 and kind in "-/") or (part.kind == "/" and kind in "*×")
+        return (
+            rank <= 2 or (i > 0 and kind in ("-", "/")) or (part.kind == "/" and kind in ("*", "×"))
+        )
 
     def __str__(self) -> str:
         kind = self.kind
@@ -254,7 +242,7 @@ class Form(Formula):
         }[kind].format(*p)
 
 
-DOTS, HALF = Name("⋯"), Name("½")
+DOTS, HALF = Word("⋯"), Word("½")
 
 
 def call(function: str, *arguments: Formula) -> Form:
@@ -289,9 +277,13 @@ class Line(NamedTuple):
     kind: str  # "forward", "source", "gradient", "rule", "local", "chain", "total", "note"
     formula: Formula | None
     note: str = ""
-    node: object = None  # the input that a chain or a total is about
+    node: Node | None = None  # the input that a chain or a total is about
 
     def __str__(self) -> str:
         if self.formula is None:
             return self.note
         return f"{self.formula}  ({self.note})" if self.note else str(self.formula)
+
+
+def note(text: str) -> Line:
+    return Line("note", None, text)

@@ -8,109 +8,108 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count, islice
 from typing import Any, overload
 
-from microbp.backward import CLOSED
-from microbp.explain.formulas import DOTS, Form, Formula, Number, equation, figure, joined
-from microbp.graph.graph import Record
+from microbp.explain.formulas import DOTS, Form, Formula, Number, Word, equation, joined
+from microbp.graph import Graph, Node, Words, as_given, snapshot
+from microbp.support.text import ends, figure
 from microbp.value import Value
 
 MAX_COUNTED = 10**100
 PRINTED = 10  # paths that `str` lists
 MAX_LINKS = 16  # a longer chain prints its ends
 
-
-def _size(local: float) -> int:
-    """log |local| as a whole number, so that sums are exact and equal products tie.
-
-    NaN ranks first, as the path that one is looking for; closed gates rank last.
-    """
-    if local is CLOSED:
-        return -(1 << 250)
-    if local and math.isfinite(local):
-        return round(math.log2(abs(local)) * 2**50)
-    return 1 << 200 if local != local else 1 << 150 if local else -(1 << 100)
+# Ranks beyond any sum of logarithms. A NaN comes first, as the path that one is looking for.
+NAN, INFINITE, ZERO, CLOSED = 1 << 200, 1 << 150, -(1 << 100), -(1 << 250)
 
 
-def _ends(items: list[Any]) -> list[Any]:
-    half = MAX_LINKS // 2
-    return items if len(items) <= MAX_LINKS else [*items[:half], None, *items[-half:]]
+def _size(local: float | None) -> int:
+    """log |local| as a whole number, so that sums are exact and equal products tie."""
+    if not local:
+        return CLOSED if local is None else ZERO
+    if not math.isfinite(local):
+        return NAN if math.isnan(local) else INFINITE
+    return round(math.log2(abs(local)) * 2**50)
 
 
 class Path:
     """`nodes` run from the leaf to the output; `factors[i]` is ∂nodes[i+1]/∂nodes[i]."""
 
-    def __init__(self, among: Paths, edges: list[tuple[int, Value, float]]) -> None:
-        self._names = among.names
-        self.nodes = (*(x for _, x, _ in edges), among.record.output)
+    def __init__(self, paths: Paths, edges: list[tuple[int, Node, float | None]]) -> None:
+        self._paths = paths
+        self.route = (*(x for _, x, _ in edges), paths.graph.output)
         self.positions = tuple(i for i, _, _ in edges)  # of each node among the next's operands
-        self.factors = tuple(float(d) for _, _, d in edges)
-        self.closed = any(d is CLOSED for _, _, d in edges)
+        self.factors = tuple(local or 0.0 for _, _, local in edges)
+        self.closed = any(local is None for _, _, local in edges)
         self.product = 0.0 if self.closed else math.prod(reversed(self.factors), start=1.0)
+
+    @property
+    def nodes(self) -> tuple[Any, ...]:
+        return tuple(map(self._paths.as_given, self.route))
 
     def chain(self) -> Formula:
         """w → s → y → J."""
-        return joined("→", [DOTS if x is None else self._names[x] for x in _ends([*self.nodes])])
+        names, shown = self._paths.names, ends(self.route, MAX_LINKS, MAX_LINKS // 2)
+        return joined("→", [DOTS if x is None else Word(names[x]) for x in shown])
 
     def formula(self, digits: int = 4) -> Form:
         """The factors and their product."""
-        factors = [DOTS if d is None else Number(d, digits) for d in _ends([*self.factors])]
+        shown = ends(self.factors, MAX_LINKS, MAX_LINKS // 2)
+        factors = [DOTS if factor is None else Number(factor, digits) for factor in shown]
         return equation(joined("×", factors) if factors else None, Number(self.product, digits))
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         if self.closed:
             return f"{self.chain()}: 0, since a gate on the way is closed"
         return f"{self.chain()}: {self.formula()}"
-
-    __repr__ = __str__
 
 
 class Paths:
     """The paths from `leaf` to the output. Iterate, slice, or print the largest few."""
 
-    def __init__(self, record: Record, leaf: Value, notation: str) -> None:
-        self.record, self.leaf, self.names = record, leaf, record.names(notation)
-        self.gradient = record.grads.get(leaf, 0.0)
+    def __init__(self, output: Value | Graph, leaf: Value | Node | str, notation: str) -> None:
+        self.graph, self.as_given = snapshot(output), as_given(output)
+        self.names, self._words = self.graph.names(notation), Words(self.graph, notation)
+        self.reached: dict[Node, int] = {}  # each node on a path: the largest product up to it
+        self.count: float = 0
+        self.gradient = 0.0
         self._cursor: Iterator[Path] | None = None
-        self._best = best = {leaf: 0}  # the size of the largest product from the leaf to a node
-        counts = {leaf: 1}
-        for node in record.nodes:
-            if node.op is not None and not best.keys().isdisjoint(node.operands):
-                edges = [(x, d) for _, x, d in node.edges() if x in best]
-                best[node] = max([best[x] + _size(d) for x, d in edges])
+        if isinstance(leaf, Value) and leaf not in self.graph:
+            return
+        self.leaf = self.graph.find(leaf, notation)
+        self.gradient = self.leaf.grad or 0.0
+        best, counts = {self.leaf: 0}, {self.leaf: 1}
+        for node in reversed(self.graph.operations):
+            if not best.keys().isdisjoint(node.operands):
+                edges = [(x, d) for x, d in zip(node.operands, node.slopes) if x in best]
+                best[node] = max([best[x] + _size(local) for x, local in edges])
                 counts[node] = min(MAX_COUNTED, sum([counts[x] for x, _ in edges]))
-        n = counts.get(record.output, 0)
-        self.count: float = n if n < MAX_COUNTED else math.inf
-
-    @property
-    def nodes(self) -> set[Value]:
-        """Every node on some path."""
-        return set(self._best) if self.count else set()
+        n = counts[self.graph.output]
+        self.reached, self.count = best, n if n < MAX_COUNTED else math.inf
 
     def __iter__(self) -> Iterator[Path]:
-        best, newest_first = self._best, count(0, -1)
+        best, newest_first = self.reached, count(0, -1)
         # An entry is a route from the output back to a node, with what its detours have cost.
-        heap: list[tuple[int, int, Value, Any]] = [(0, 0, self.record.output, None)]
+        # A route is a linked list: an edge, and the rest.
+        heap: list[tuple[int, int, Node, Any]] = [(0, 0, self.graph.output, None)]
         while heap and self.count:
             cost, _, node, route = heapq.heappop(heap)
             while node is not self.leaf:
                 options = [
-                    (best[node] - best[x] - _size(d), i, x, d)
-                    for i, x, d in node.edges()
+                    (best[node] - best[x] - _size(local), (position, x, local))
+                    for position, (x, local) in enumerate(zip(node.operands, node.slopes))
                     if x in best
                 ]
-                *detours, (_, i, node, d) = sorted(options, reverse=True)
-                for extra, j, x, other in detours:
-                    heapq.heappush(
-                        heap, (cost + extra, next(newest_first), x, (j, x, other, route))
-                    )
-                route = (i, node, d, route)
+                *detours, (_, taken) = sorted(options, reverse=True)
+                for extra, edge in detours:
+                    heapq.heappush(heap, (cost + extra, next(newest_first), edge[1], (edge, route)))
+                node, route = taken[1], (taken, route)
             edges = []
             while route:
-                edges.append(route[:3])
-                route = route[3]
+                edge, route = route
+                edges.append(edge)
             yield Path(self, edges)
 
     def __next__(self) -> Path:
@@ -128,28 +127,30 @@ class Paths:
             raise IndexError(f"paths count from 0, the largest, and there are {self.count}")
         return next(islice(self, index, None))
 
-    def __str__(self) -> str:
+    @property
+    def how_many(self) -> str:
+        n = self.count
+        return "over 1e100" if n == math.inf else f"{n:,}" if n < 1e15 else f"about {figure(n)}"
+
+    def remainder(self, shown: Sequence[Path], digits: int = 4) -> str:
+        """What the paths that a list leaves out add up to."""
+        rest = self.gradient - sum(path.product for path in shown)
+        return "⋯ the smaller ones" + (
+            f" add {figure(rest, digits)}" if math.isfinite(rest) else ""
+        )
+
+    def __repr__(self) -> str:
         if not self.count:
             return "No path: the output does not depend on this node."
-        n, shown = self.count, self[:PRINTED]
-        many = "over 1e100" if n == math.inf else f"{n:,}" if n < 1e15 else f"about {figure(n)}"
-        whole = f"{self.names.gradient(self.leaf)} = {figure(self.gradient)}"
-        if self.leaf not in self.record.grads:
+        whole = f"{self._words.gradient(self.leaf)} = {figure(self.gradient)}"
+        if self.leaf.grad is None:
             whole = f"No gradient reaches {self.names[self.leaf]}"
-        lines = [f"{whole}, by 1 path:" if n == 1 else f"{whole}, summed over {many} paths:"]
-        lines += [f"  {path}" for path in shown]
-        if n > len(shown):
-            rest = self.gradient - sum(path.product for path in shown)
-            lines.append("  ⋯ the smaller ones" + f" add {figure(rest)}" * math.isfinite(rest))
-        return "\n".join(lines)
-
-    __repr__ = __str__
+        how = "by 1 path" if self.count == 1 else f"summed over {self.how_many} paths"
+        shown = self[:PRINTED]
+        rest = [self.remainder(shown)] if self.count > PRINTED else []
+        return "\n  ".join([f"{whole}, {how}:", *map(str, shown), *rest])
 
 
-def paths(output: Value | Record, leaf: Value | str, notation: str = "lecture") -> Paths:
+def paths(output: Value | Graph, leaf: Value | Node | str, notation: str = "lecture") -> Paths:
     """The paths from `leaf`, a node or its shown name, to `output`: largest in size first."""
-    record = Record.of(output)
-    node = record.names(notation).find(leaf) if isinstance(leaf, str) else leaf
-    if not isinstance(node, Value):
-        raise TypeError(f"the leaf is a Value or a node's name, not {type(leaf).__name__}")
-    return Paths(record, node, notation)
+    return Paths(output, leaf, notation)

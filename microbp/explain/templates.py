@@ -4,38 +4,36 @@ Rounded numbers can make a true equation look false: σ(12) rounds to 1, and 1·
 slope. So each line of numbers is worked out as a reader would, and gets more digits if it needs.
 """
 
-from __future__ import annotations
-
 import ast
 import math
-import operator
-from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from microbp import ops
-from microbp.explain.formulas import DOTS, HALF, Form, Formula, Number, call, joined, negated
-from microbp.ops import OPS, Op
+from microbp.explain.formulas import (
+    DOTS,
+    HALF,
+    Form,
+    Formula,
+    Number,
+    call,
+    joined,
+    negated,
+)
+from microbp.graph import Node
+from microbp.ops import OPS
+from microbp.support.syntax import OPERATORS, operator_in, parse
 from microbp.support.text import printable
 
 MAX_TERMS = 5  # a longer sum shows its ends
 
-Term = Callable[[Any], Formula]  # how to write one node or constant: by name, or as a number
-_KINDS: dict[type, str] = {
-    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**", ast.And: "and",
-    ast.Or: "or", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==",
-    ast.NotEq: "!=",
-}  # fmt: skip
-_ARITHMETIC: dict[str, Callable[..., Any]] = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "×": operator.mul, "/": ops.divide,
-    "**": ops.power, "and": ops.both, "or": ops.either, "<": ops.less, "<=": ops.at_most,
-    ">": ops.greater, ">=": ops.at_least, "==": ops.equal, "!=": ops.unequal,
-}  # fmt: skip
-
-
-@cache
-def _parsed(template: str) -> ast.expr:
-    return ast.parse(template, mode="eval").body
+# How to write an operand, given the node or constant and the number that it held.
+Term = Callable[[Any, float], Formula]
+_SIGNS = {
+    op: op.formula[1:-1].strip() for op in OPERATORS.values() if op is not ops.negate
+}  # "a + b"
+_OPS = {sign: op for op, sign in _SIGNS.items()} | {"×": ops.multiply}
 
 
 def long_sum(n: int, term: Callable[[int], Formula], kind: str = "+") -> Formula:
@@ -52,18 +50,20 @@ def product(*factors: Formula) -> Formula:
 
 
 class Application:
-    """An op applied to its operands, ready to be written out."""
+    """A node's op applied to its operands, ready to be written out."""
 
-    def __init__(self, op: Op, operands: Sequence[Any], result: Any) -> None:
-        self.op, self.operands = op, operands
-        self.letters = dict(zip("abc", op.split(operands), strict=False), y=result)
-        self.length = len(self.letters["a"]) if op.lists else 0
+    def __init__(self, node: Node) -> None:
+        assert node.op is not None
+        self.node, self.op = node, node.op
+        # Each letter of the formula stands for an operand's position, or for a range of them.
+        self.letters = dict(zip("abc", self.op.split(range(len(node.operands))), strict=False))
+        self.length = len(self.letters["a"]) if self.op.lists else 0
 
     def value(self, term: Term) -> Formula:
         if not self.op.formula:  # a user's op
-            listed = long_sum(len(self.operands), lambda i: term(self.operands[i]), ",")
+            listed = long_sum(len(self.node.operands), lambda i: self._operand(i, term), ",")
             return call(printable(self.op.name), listed)
-        return self._fill(_parsed(self.op.formula), term, 0)
+        return self._fill(parse(self.op.formula), term, 0)
 
     def partial(self, position: int, term: Term) -> Formula | None:
         """∂result/∂operand, or None for an op that has no formula."""
@@ -74,43 +74,39 @@ class Application:
             which, item = divmod(position, self.length)
         else:
             which, item = self.op.lists + position - listed, 0
-        return self._fill(_parsed(self.op.partial_formulas[which]), term, item)
+        return self._fill(parse(self.op.partial_formulas[which]), term, item)
+
+    def _operand(self, position: int, term: Term) -> Formula:
+        return term(self.node.operands[position], self.node.numbers[position])
 
     def _fill(self, tree: ast.expr, term: Term, item: int) -> Formula:
         def fill(part: ast.expr) -> Formula:
             return self._fill(part, term, item)
 
         match tree:
+            case ast.Name("y"):
+                return term(self.node, self.node.value)
             case ast.Name(letter):
-                x = self.letters[letter]
-                return term(x[item] if isinstance(x, (list, tuple)) else x)
+                place = self.letters[letter]
+                return self._operand(place[item] if isinstance(place, range) else place, term)
             case ast.Constant(int(x) | float(x)):
                 return Number(x)
-            case ast.UnaryOp(_, operand):
-                return Form("neg", fill(operand))
-            case ast.BinOp(ast.Constant(1), ast.Div(), ast.Constant(2)):
-                return HALF
-            case ast.BinOp(ast.Call(ast.Name("sum")) as left, ast.Add(), right):
-                bias = fill(right)  # a neuron without a bias has a constant 0 there
-                absent = isinstance(self.letters["c"], float) and not self.letters["c"]
-                return fill(left) if absent else Form("+", fill(left), bias)
-            case ast.BinOp(ast.Call(ast.Name("sum"), [ast.Name(letter)]), ast.Mult(), right) if (
-                sum(getattr(x, "data", x) for x in self.letters[letter]) == 1
-            ):
-                return fill(right)  # one-hot targets, so the textbook's softmax(s) − t
-            case ast.BinOp(left, ast.Mult(), right):
-                return product(fill(left), fill(right))
-            case ast.BinOp(left, sign, right):
-                return Form(_KINDS[type(sign)], fill(left), fill(right))
-            case ast.Compare(left, [test], [right]):
-                return Form(_KINDS[type(test)], fill(left), fill(right))
-            case ast.BoolOp(junction, parts):
-                return Form(_KINDS[type(junction)], *map(fill, parts))
             case ast.Call(ast.Name("sum"), [body]):
                 return long_sum(self.length, lambda i: self._fill(body, term, i))
             case ast.Call(ast.Name(function), arguments):
                 return call(function, *map(fill, arguments))
-        raise ValueError(f"the formula of op {self.op} holds {ast.unparse(tree)!r}")
+            case ast.BinOp(ast.Constant(1), ast.Div(), ast.Constant(2)):
+                return HALF
+            case ast.BinOp(products, ast.Add(), ast.Name("c")) if self.node.operands[-1] == 0:
+                return fill(products)  # a neuron without a bias has a constant 0 there
+            case ast.BinOp(ast.Call(ast.Name("sum"), [ast.Name(letter)]), ast.Mult(), right) if (
+                sum(self.node.numbers[i] for i in self.letters[letter]) == 1
+            ):
+                return fill(right)  # one-hot targets, so the textbook's softmax(s) − t
+        if (found := operator_in(tree)) is None:
+            raise ValueError(f"the formula of op {self.op} holds {ast.unparse(tree)!r}")
+        op, parts = found[0], list(map(fill, found[1]))
+        return product(*parts) if op is ops.multiply else Form(_SIGNS.get(op, "neg"), *parts)
 
 
 def tidy(f: Formula) -> Formula:
@@ -131,11 +127,7 @@ def evaluate(f: Formula) -> float:
         return -xs[0]
     if f.function == "sign":
         return float((xs[0] > 0) - (xs[0] < 0))
-    return float(OPS[f.function](*xs) if f.function else reduce(_ARITHMETIC[f.kind], xs))
-
-
-def close(a: float, b: float) -> bool:
-    return math.isclose(a, b, rel_tol=1e-12) or (a != a and b != b)
+    return float(OPS[f.function](*xs) if f.function else reduce(_OPS[f.kind], xs))
 
 
 def worked(write: Callable[[int], Formula | None], result: float, digits: int) -> Formula | None:
@@ -149,6 +141,6 @@ def worked(write: Callable[[int], Formula | None], result: float, digits: int) -
             x = evaluate(numbers)
         except LookupError:
             break
-        if abs(x - result) <= slack or close(x, result):
+        if abs(x - result) <= slack or repr(x) == repr(result):
             return numbers
     return None

@@ -1,125 +1,112 @@
-"""Writes a record's equations: in symbols, then in numbers, then the recorded result."""
+"""Writes a graph's equations: in symbols, then in numbers, then the recorded result."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Collection
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
-from microbp.backward import blame
-from microbp.explain.formulas import DOTS, Form, Formula, Line, Name, Number, equation, figure
+from microbp.explain.formulas import Form, Formula, Line, Number, Word, equation, note
 from microbp.explain.templates import Application, Term, worked
-from microbp.graph.graph import Record
-from microbp.graph.neurons import is_loss
-from microbp.support.arguments import real, whole
-from microbp.support.text import printable
-from microbp.value import Value
+from microbp.graph import LECTURE, Graph, Node, Unit, Update, Words, is_loss
+from microbp.support.arguments import digit_count
+from microbp.support.nan import first_nan
 
 MAX_INLINED = 12  # operations written out in the loss's definition
-ETA = Name("η")
-
-
-def application(node: Value) -> Application:
-    assert node.op is not None
-    return Application(node.op, node.operands, node)
+ETA = Word("η")
 
 
 class Writer:
-    def __init__(self, record: Record, notation: str, digits: int) -> None:
-        if whole("digits", digits) > 17:
-            raise ValueError(f"digits is at most 17, all that a float holds, not {digits}")
-        self.record, self.names, self.digits = record, record.names(notation), digits
-        self.words = self.names.notation
+    def __init__(self, graph: Graph, notation: str, digits: int) -> None:
+        self.graph, self.digits, self.words = graph, digit_count(digits), Words(graph, notation)
+        self.names = graph.names(notation)
+        self.notation, self.lecture = self.names.notation, self.names.notation is LECTURE
 
-    def symbol(self, x: Any) -> Formula:
-        return self.names[x] if isinstance(x, Value) else Number(x, max(self.digits, 6))
+    def name(self, node: Node) -> Word:
+        return Word(self.names[node])
 
-    def numbers(self, digits: int) -> Term:
-        record = self.record
-        return lambda x: DOTS if x in record.lost else Number(record.value(x), digits)
+    def gradient(self, node: Node) -> Form:
+        return Form("d", self.name(self.graph.output), self.name(node))
 
-    def result(self, x: float) -> Number:
-        return Number(x, self.digits, asked=True)
+    def of_unit(self, letter: str, unit: Unit) -> Word:
+        return Word(self.names.of_unit(letter, unit))
+
+    def symbol(self, x: Any, number: float) -> Formula:
+        return self.name(x) if isinstance(x, Node) else Number(number, max(self.digits, 6))
+
+    def term(self, digits: int) -> Term:
+        """Writes operands as numbers of so many digits; or, given 0, as symbols."""
+        return (lambda x, number: Number(number, digits)) if digits else self.symbol
 
     def working(
         self, left: list[Formula | None], numbers: Callable[[int], Formula | None], result: float
     ) -> Form:
         """left = numbers = result. The numbers are left out if they cannot be made to add up."""
         middle = worked(numbers, result, self.digits)
-        return equation(*left, None if isinstance(middle, Number) else middle, self.result(result))
+        middle = None if isinstance(middle, Number) else middle
+        return equation(*left, middle, Number(result, self.digits, asked=True))
 
-    def forward(self, node: Value) -> Form:
+    def forward(self, node: Node) -> Form:
         """s = w·x + b = 0.5 × 2 + 0 = 1."""
-        name, value = self.names[node], self.record.value(node)
         if node.op is None:
-            return equation(name, Number(value, self.digits))
-        op = application(node)
-        symbols = op.value(self.symbol)
-        return self.working([name, symbols], lambda d: op.value(self.numbers(d)), value)
+            return equation(self.name(node), Number(node.value, self.digits))
+        op = Application(node)
+        left: list[Formula | None] = [self.name(node), op.value(self.symbol)]
+        # The op's own result, in case the user has since written another number to `.data`.
+        result = node.op.value(node.numbers) if node.op.built_in else node.value
+        return self.working(left, lambda digits: op.value(self.term(digits)), result)
 
-    def corner(self, node: Value) -> bool:
-        """Whether the node sits where its slope jumps, and no formula for the slope holds."""
-        op = node.op
-        if op is None or op.corner is None or not self.record.lost.isdisjoint(node.inputs):
-            return False
-        return op.corner(*map(self.record.value, node.operands)) == 0
+    def given(self, leaves: Collection[Node], most: int) -> list[Line]:
+        """The leaves' values, a few to a line."""
+        role = self.graph.role
+        shown = sorted(leaves, key=lambda leaf: (role(leaf), leaf.order))[:most]
+        lines = []
+        for _, group in groupby(shown, role):
+            values = list(map(self.forward, group))
+            for start in range(0, len(values), 4):
+                lines.append(Line("forward", Form(",", *values[start : start + 4])))
+        if len(leaves) > most:
+            lines.append(note(f"⋯ and {len(leaves) - most:,} more."))
+        return lines
 
-    def update(self, weight: Value, lr: float) -> Form:
+    def update(self, weight: Node, update: Update) -> Form:
         """w ← w − η·∂J/∂w."""
-        lr = real("the step size lr", lr, positive=True)
-        name, grad = self.names[weight], self.record.grads.get(weight, 0.0)
-        rule = Form("-", name, Form("*", ETA, self.names.gradient(weight)))
+        rule = Form("-", self.name(weight), Form("*", ETA, self.gradient(weight)))
 
-        def numbers(d: int) -> Formula:
-            return Form("-", self.numbers(d)(weight), Form("×", Number(lr, 17), Number(grad, d)))
+        def numbers(digits: int) -> Formula:
+            move = Form("×", Number(update.lr, 17), Number(weight.grad or 0.0, digits))
+            return Form("-", Number(weight.value, digits), move)
 
-        return Form("←", name, self.working([rule], numbers, self.record.moved(weight, lr)))
+        return Form("←", self.name(weight), self.working([rule], numbers, update.weights[weight]))
 
-    def definition(self, node: Value) -> Form:
+    def definition(self, node: Node) -> Form:
         """The node in terms of named nodes, as far as one line allows: J = (t − y)²/2."""
         budget = MAX_INLINED
 
-        def inline(x: Any) -> Formula:
+        def inline(x: Any, number: float) -> Formula:
             nonlocal budget
-            if not isinstance(x, Value) or x.op is None or not budget or self.names.given(x):
-                return self.symbol(x)
+            if not isinstance(x, Node) or not x.op or not budget or self.names.is_meaningful(x):
+                return self.symbol(x, number)
             budget -= 1  # which also bounds the depth of these calls
-            return application(x).value(inline)
+            return Application(x).value(inline)
 
-        value = Number(self.record.value(node), self.digits)
-        symbols = None if node.op is None else application(node).value(inline)
-        return equation(self.names[node], symbols, value)
-
-    def heading(self) -> list[Line]:
-        """The loss's definition, and what a reader must know before the first step."""
-        return list(self._heading)
+        symbols = None if node.op is None else Application(node).value(inline)
+        return equation(self.name(node), symbols, Number(node.value, self.digits))
 
     @cached_property
-    def _heading(self) -> list[Line]:
-        record, words = self.record, self.words
-        lines = [Line("forward", self.definition(record.output))]
-        sample = next(filter(is_loss, record.nodes), record.output)
-        if sample is not record.output:
+    def heading(self) -> list[Line]:
+        """The loss's definition, and what a reader must know before the first step."""
+        graph, s = self.graph, self.notation.sum
+        lines = [Line("forward", self.definition(graph.output))]
+        sample = next(filter(is_loss, graph.nodes), graph.output)
+        if sample is not graph.output:
             lines.append(Line("forward", self.definition(sample)))
-        if record.neurons:
-            slope = Form("d", self.names[record.output], Name(words.sum))
-            delta = equation(Name("δ"), slope if words.sign > 0 else Form("neg", slope))
-            whose = "Nielsen's" if words.sign > 0 else "the lecture's"
-            lines.append(Line("rule", delta, f"{whose} sign; {words.sum} is a unit's weighted sum"))
-        if record.output.data != record.output.data:
-            lines.append(
-                Line("note", None, f"The result is NaN: {printable(blame(record.output))}.")
-            )
-        if record.changed:
-            leaf, old = next(iter(record.changed.items()))
-            lines.append(Line("note", None, (
-                "Leaves have changed since the forward pass, and show here as they were then: "
-                f"{self.names[leaf]} was {figure(old, 6)} and is now {figure(leaf.data, 6)}."
-            )))  # fmt: skip
-        if record.lost:
-            some = ", ".join(str(self.names[x]) for x in record.leaves if x in record.lost)
-            lines.append(Line("note", None, (
-                "Leaves have changed since the forward pass, so lines that need their old values "
-                f"show only what was recorded. In doubt: {some[:200]}."
-            )))  # fmt: skip
-        return lines
+        if graph.neurons:
+            slope = Form("d", self.name(graph.output), Word(s))
+            delta = equation(Word("δ"), Form("neg", slope) if self.lecture else slope)
+            whose = "the lecture's" if self.lecture else "Nielsen's"
+            lines.append(Line("rule", delta, f"{whose} sign; {s} is a unit's weighted sum"))
+        if math.isnan(graph.output.value):
+            lines.append(note(f"The result is NaN. {self.words.nan(first_nan(graph.nodes))}"))
+        cautions = [self.words.inconstant(), self.words.stale() if graph.from_script else None]
+        return lines + [note(text) for text in cautions if text]

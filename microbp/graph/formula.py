@@ -1,19 +1,18 @@
 """A formula as people type it, turned into a graph. `ast` parses it; Python never runs it."""
 
-from __future__ import annotations
-
 import ast
 import keyword
 import math
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
 from microbp import ops
 from microbp.ops import OPS, Op
+from microbp.support.syntax import OPERATORS, operator_in
 from microbp.support.text import printable
 from microbp.value import Value
 
@@ -23,12 +22,6 @@ _TYPED = {
     "^": "**", "²": "**2", "³": "**3", "½": "(1/2)", "≤": "<=", "≥": ">=", "≠": "!=", "\ufeff": "",
     **dict.fromkeys("−–—", "-"), **dict.fromkeys("×·⋅∗", "*"), **dict.fromkeys("÷∕", "/"),
     **dict(zip("₀₁₂₃₄₅₆₇₈₉", "0123456789", strict=True)),
-}  # fmt: skip
-_OPERATORS: dict[type, Op] = {
-    ast.Add: ops.add, ast.Sub: ops.subtract, ast.Mult: ops.multiply, ast.Div: ops.divide,
-    ast.Pow: ops.power, ast.Lt: ops.less, ast.LtE: ops.at_most, ast.Gt: ops.greater,
-    ast.GtE: ops.at_least, ast.Eq: ops.equal, ast.NotEq: ops.unequal, ast.And: ops.both,
-    ast.Or: ops.either, ast.BitAnd: ops.both, ast.BitOr: ops.either,
 }  # fmt: skip
 _ALIASES = {"ln": "log", "σ": "sigmoid", "sigma": "sigmoid", "max": "maximum", "min": "minimum"}
 _CONSTANTS = {"pi": math.pi, "π": math.pi}
@@ -121,7 +114,7 @@ def _statements(typed: str) -> Iterator[_Statement]:
 def _call(statement: _Statement, tree: ast.Call) -> tuple[Op, list[ast.expr]]:
     name = tree.func.id if isinstance(tree.func, ast.Name) else ast.unparse(tree.func)
     if (op := OPS.get(_ALIASES.get(name, name))) is None:
-        known = sorted({*_ALIASES, *OPS} - {op.name for op in _OPERATORS.values()})
+        known = sorted({*_ALIASES, *OPS} - {op.name for op in OPERATORS.values()})
         near = get_close_matches(name.rpartition(".")[2].lower(), known, 1)
         hint = f"did you mean {near[0]}?" if near else f"the functions are {', '.join(known)}"
         hint = f"for a product, write {name}*(…)" if len(name) == 1 else hint
@@ -139,26 +132,20 @@ def _call(statement: _Statement, tree: ast.Call) -> tuple[Op, list[ast.expr]]:
 
 def _operation(
     statement: _Statement, tree: ast.expr, names: dict[str, Any]
-) -> tuple[Callable[..., Any], list[ast.expr]]:
+) -> tuple[Callable[..., Any], Sequence[ast.expr]]:
     match tree:
         case ast.BinOp(a, ast.Pow(), ast.Constant(2)):
             return ops.square, [a]
         case ast.BinOp(ast.Name("e"), ast.Pow(), b) if "e" not in names:
             return ops.exp, [b]
-        case ast.BinOp(a, sign, b) if type(sign) in _OPERATORS:
-            return _OPERATORS[type(sign)], [a, b]
-        case ast.Compare(a, [test], [b]) if type(test) in _OPERATORS:
-            return _OPERATORS[type(test)], [a, b]
-        case ast.BoolOp(junction, [a, b]):
-            return _OPERATORS[type(junction)], [a, b]
-        case ast.UnaryOp(ast.USub(), a):
-            return ops.negate, [a]
         case ast.UnaryOp(ast.UAdd(), a):
             return (lambda x: x), [a]
         case ast.IfExp(condition, a, b):
             return ops.select, [condition, a, b]
         case ast.Call():
             return _call(statement, tree)
+    if found := operator_in(tree):
+        return found
     statement.refuse_at(tree, "a formula has only numbers, names, + - * / ^, tests and functions")
 
 
@@ -187,8 +174,8 @@ def _evaluate(
     return done[0]
 
 
-def formula_source(typed: str, values: dict[str, float]) -> Callable[[], Value]:
-    """A function that builds the formula's graph, always on the same leaves."""
+def read_formula(typed: str, values: dict[str, float]) -> Value:
+    """The formula's result, with a leaf for each of the values."""
     if len(typed) > MAX_LENGTH:
         raise ValueError(f"a formula has at most {MAX_LENGTH:,} characters, and this has "
                          f"{len(typed):,}: write it as a script instead")  # fmt: skip
@@ -197,8 +184,8 @@ def formula_source(typed: str, values: dict[str, float]) -> Callable[[], Value]:
         if program and program[-1][1] is None:
             program[-1][0].refuse(0, "only the last statement may lack a name: write NAME = …")
         match tree := statement.parse():
-            case ast.Assign([ast.Name(name)], body):
-                program.append((statement, name, body))
+            case ast.Assign([ast.Name(target)], body):
+                program.append((statement, target, body))
             case ast.Expr(body):
                 program.append((statement, None, body))
             case _:
@@ -206,26 +193,19 @@ def formula_source(typed: str, values: dict[str, float]) -> Callable[[], Value]:
     if not program:
         raise ValueError('the formula is empty: try "J = (w*x - t)^2" w=0.5 x=2 t=3')
     leaves = {name: Value(x, label=name) for name, x in values.items()}
-    constants: dict[_Statement, Value] = {}  # w = 0.5 makes a leaf too
-
-    def build() -> Value:
-        names = dict(leaves)
-        used: dict[str, Value | None] = {}
-        for statement, name, body in program:
-            result = _evaluate(statement, body, names, used)
-            if not isinstance(result, Value):
-                result = constants.setdefault(statement, Value(result))
-            if name is not None:
-                names[name] = result.named(result.label or name)
-        if missing := [name for name in used if used[name] is None]:
-            example = " ".join(f"{name}=1" for name in missing[:4])
-            word = re.fullmatch(r"\w{2,}", typed)
-            raise ValueError(
-                f"no value for {', '.join(missing)}: add it after the formula, as in {example}"
-                + ". Or did you mean xor, sincos, 2-2-1, FILE.py or FILE.json?" * bool(word)
-            )
-        if unused := [name for name in leaves if used.get(name) is not leaves[name]]:
-            raise ValueError(f"the formula never uses the value given for {', '.join(unused)}")
-        return result
-
-    return build
+    names = dict(leaves)
+    used: dict[str, Value | None] = {}
+    for statement, name, body in program:
+        result = _evaluate(statement, body, names, used)
+        result = result if isinstance(result, Value) else Value(result)  # w = 0.5 makes a leaf too
+        if name is not None:
+            names[name] = result.named(result.label or name)
+    if missing := [name for name in used if used[name] is None]:
+        example = " ".join(f"{name}=1" for name in missing[:4])
+        problem = f"no value for {', '.join(missing)}: add it after the formula, as in {example}"
+        if re.fullmatch(r"\w{2,}", typed):
+            problem += ". Or did you mean xor, sincos, 2-2-1, FILE.py or FILE.json?"
+        raise ValueError(problem)
+    if unused := [name for name in leaves if used.get(name) is not leaves[name]]:
+        raise ValueError(f"the formula never uses the value given for {', '.join(unused)}")
+    return result

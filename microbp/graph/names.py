@@ -4,21 +4,20 @@ A label comes first. Then a neuron's nodes take the textbook's names, the output
 the rest count up in forward order: v1, v2 for operations, and u1, u2 for leaves.
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
-from microbp.backward import age
-from microbp.explain.formulas import Form, Name
 from microbp.graph.neurons import Unit, is_loss
+from microbp.graph.node import Node
 from microbp.support.text import printable
-from microbp.value import Value
 
 HIDDEN_LETTERS = "qrkmn"  # the lecture's q, then letters for deeper networks
+_order = attrgetter("order")
 
 
 class Notation(NamedTuple):
@@ -29,11 +28,10 @@ class Notation(NamedTuple):
     hidden: str  # a hidden unit's output
     output: str
     target: str
-    activation: str
 
 
-LECTURE = Notation("lecture", "J", -1, "s", "y", "z", "t", "g")
-NIELSEN = Notation("nielsen", "C", +1, "z", "a", "a", "y", "σ")
+LECTURE = Notation("lecture", "J", -1, "s", "y", "z", "t")
+NIELSEN = Notation("nielsen", "C", +1, "z", "a", "a", "y")
 NOTATIONS = {notation.name: notation for notation in (LECTURE, NIELSEN)}
 
 
@@ -43,68 +41,107 @@ def notation_named(name: str) -> Notation:
     return NOTATIONS[name]
 
 
+class Name(NamedTuple):
+    """A name such as w^2_13. `copy` tells apart nodes of one name: 0 if there is no other."""
+
+    base: str
+    sub: str = ""
+    sup: str = ""
+    copy: int = 0
+
+    @property
+    def raised(self) -> str:
+        """The whole superscript, as it is typeset."""
+        return f"{self.sup}({self.copy})" if self.copy else self.sup
+
+    def __str__(self) -> str:
+        text = f"{self.base}^{self.sup}" if self.sup else self.base
+        text = f"{text}_{self.sub}" if self.sub else text
+        return f"{text}#{self.copy}" if self.copy else text
+
+
 class NoSuchNode(KeyError, ValueError):
     """A name that no node has: a failed look-up, and a user's mistake."""
 
     __str__ = ValueError.__str__  # KeyError would put the message in quotes
 
 
-def _label(label: object) -> Name:
+def _from_label(label: object) -> Name:
     """A label as typed. In w_ij, what follows the underscore is set as a subscript."""
     text = printable(label)
     match = re.fullmatch(r"([^\W\d_])_([A-Za-z0-9]+)", text)
-    return Name(*match.groups()) if match else Name(text)  # type: ignore[arg-type]
-
-
-def _labelled(node: Value) -> bool:
-    return node.label is not None and node.label != ""
+    return Name(match[1], match[2]) if match else Name(text)
 
 
 class Names:
     """`names[node]` is the node's `Name`, and `names.find(text)` is the way back."""
 
-    def __init__(self, nodes: list[Value], units: list[Unit], notation: Notation) -> None:
-        self.nodes, self.units, self.notation = nodes, units, notation
-        self._widths: Counter[int] = Counter()
-        firsts = [unit for unit in units if not unit.sample]
-        for unit in firsts:
-            width = getattr(unit.s.place, "width", 0)
-            self._widths[unit.layer] = max(self._widths[unit.layer], unit.unit + 1, width)
-        self._wide = max([*self._widths.values(), *(len(u.inputs) for u in firsts), 0]) > 9
+    def __init__(self, nodes: Sequence[Node], units: list[Unit], notation: Notation) -> None:
+        self.nodes, self.notation = nodes, notation
+        self._output_is_neuron = bool(units) and nodes[-1] is units[-1].y
 
-    def __getitem__(self, node: Value) -> Name:
-        if (name := self._given.get(node)) is not None:
-            copy = self._copy(node, str(name))
-            return Name(name.base, name.sub, name.sup, copy) if copy else name
-        letter, unnamed = self._unnamed[node.op is None]
-        return Name(f"{letter}{bisect_left(unnamed, node.order, key=age) + 1}")
+        # The names that mean something. Several nodes may bear one.
+        labels = {node.label for node in nodes} - {None, ""}
+        typed = {label: _from_label(label) for label in labels}
+        self._given = _textbook_names(nodes, units, notation)
+        if labels:
+            taken = set(map(str, typed.values()))
+            self._given = {x: name for x, name in self._given.items() if str(name) not in taken}
+            self._given.update((node, typed[node.label]) for node in nodes if node.label in typed)
+        self._bearers: dict[Name, list[Node]] = defaultdict(list)
+        for node in nodes:
+            if node in self._given:
+                self._bearers[self._given[node]].append(node)
 
-    def given(self, node: Value) -> bool:
-        """Whether the name means something, rather than only counting."""
+        self._typed_copies: dict[str, list[int]] = defaultdict(list)  # taken by labels like h#2
+        for name in typed.values():
+            if match := re.fullmatch("(.*)#([1-9][0-9]{0,11})", name.base):
+                insort(self._typed_copies[match[1]], int(match[2]))
+
+        # The rest count up, under a letter that the user's labels have not taken.
+        stems = {
+            name.base.rstrip("0123456789") for name in typed.values() if name.base[-1].isdigit()
+        }
+        rest = [node for node in nodes if node not in self._given]
+        self._counted: dict[bool, tuple[str, list[Node]]] = {}
+        for letter, is_leaf in (("v", False), ("u", True)):
+            while letter in stems:
+                letter += letter[0]
+            self._counted[is_leaf] = letter, [x for x in rest if (x.op is None) == is_leaf]
+
+    def __getitem__(self, node: Node) -> Name:
+        if (name := self._given.get(node)) is None:
+            letter, counted = self._counted[node.op is None]
+            return Name(f"{letter}{bisect_left(counted, node.order, key=_order) + 1}")
+        bearers = self._bearers[name]
+        if len(bearers) == 1 or (node is self.nodes[-1] and not self._output_is_neuron):
+            return name
+        copy = bisect_left(bearers, node.order, key=_order) + 1
+        for taken in self._typed_copies.get(str(name), ()):
+            if taken <= copy:
+                copy += 1
+        return Name(name.base, name.sub, name.sup, copy)
+
+    def is_meaningful(self, node: Node) -> bool:
+        """Whether the name says something, rather than only counting."""
         return node in self._given
-
-    def gradient(self, node: Value) -> Form:
-        return Form("d", self[self.nodes[-1]], self[node])
 
     def of_unit(self, letter: str, unit: Unit) -> Name:
         """A letter with the unit's indices, such as e_q1. A labelled sum lends its label."""
         s = self[unit.s]
-        if _labelled(unit.s):
-            return Name(letter, str(_label(unit.s.label)), copy=s.copy)
-        return Name(letter, s.sub, s.sup, s.copy)
+        if unit.s.label not in (None, ""):
+            return Name(letter, str(_from_label(unit.s.label)), copy=s.copy)
+        return s._replace(base=letter)
 
-    def delta(self, unit: Unit) -> Name:
-        return self.of_unit("δ", unit)
-
-    def find(self, text: str) -> Value:
+    def find(self, text: str) -> Node:
         """The node of this name. Underscores, carets and case may be left out if that is clear."""
         text = printable(text)
         if text in self._by_text:
             return self._by_text[text]
-        for letter, unnamed in self._unnamed:
+        for letter, counted in self._counted.values():
             match = re.fullmatch(f"{letter}([1-9][0-9]{{0,11}})", text)
-            if match and int(match[1]) <= len(unnamed):
-                return unnamed[int(match[1]) - 1]
+            if match and int(match[1]) <= len(counted):
+                return counted[int(match[1]) - 1]
 
         def loose(name: str) -> str:
             return re.sub("[_^ ]", "", name).casefold()
@@ -115,126 +152,72 @@ class Names:
         from difflib import get_close_matches
 
         near = near or [name for name in self._by_text if name.startswith(text)]
-        near = near or get_close_matches(text, list(self._by_text)[-2000:])
-        some = near or [str(self[node]) for node in self.nodes[:-7:-1]]
-        lead = "did you mean" if near else "the names begin"
-        raise NoSuchNode(
-            f"no node is named '{text}': {lead} {', '.join(some[:6])}{'?' * bool(near)}"
-        )
+        if near := near or get_close_matches(text, list(self._by_text)[-2000:]):
+            raise NoSuchNode(f"no node is named '{text}': did you mean {', '.join(near[:6])}?")
+        some = ", ".join(str(self[node]) for node in self.nodes[:-7:-1])
+        raise NoSuchNode(f"no node is named '{text}': the names begin {some}")
 
     @cached_property
-    def _by_text(self) -> dict[str, Value]:
+    def _by_text(self) -> dict[str, Node]:
         return {str(self[node]): node for node in self._given}
 
-    @cached_property
-    def _unnamed(self) -> list[tuple[str, list[Value]]]:
-        """The letter and the nodes that count up: operations, then leaves."""
-        rest = [node for node in self.nodes if node not in self._given]
-        stems = {text.rstrip("0123456789") for text in self._bearers if text[-1].isdigit()}
-        counted = []
-        for letter, leaves in (("v", False), ("u", True)):
-            while letter in stems:  # the user has a v1 already
-                letter += letter[0]
-            counted.append((letter, [node for node in rest if (node.op is None) == leaves]))
-        return counted
 
-    @cached_property
-    def _given(self) -> dict[Value, Name]:
-        """The names that come from labels and from the textbook. Several nodes may share one."""
-        output = self.nodes[-1]
-        labels = {node: _label(node.label) for node in self.nodes if node.label is not None}
-        labels = {node: name for node, name in labels.items() if name.base}
-        typed = set(map(str, labels.values()))
-        names = self._textbook()
-        if output.op is not None:
-            names.setdefault(output, Name(self.notation.loss))
-        if typed:
-            names = {node: name for node, name in names.items() if str(name) not in typed}
-        names.update(labels)
-        return names
+def _textbook_names(nodes: Sequence[Node], units: list[Unit], words: Notation) -> dict[Node, Name]:
+    firsts = [unit for unit in units if not unit.firing]
+    widths: Counter[int] = Counter()
+    for unit in firsts:
+        width = getattr(unit.s.place, "width", 0)
+        widths[unit.layer] = max(widths[unit.layer], unit.index + 1, width)
+    wide = max([*widths.values(), *(len(unit.inputs) for unit in firsts)], default=0) > 9
+    lecture = words is LECTURE
 
-    @cached_property
-    def _bearers(self) -> dict[str, list[Value]]:
-        """The nodes that have each name, oldest first."""
-        by_name: dict[int, list[Value]] = defaultdict(list)
-        for node, name in self._given.items():
-            by_name[id(name)].append(node)
-        bearers: dict[str, list[Value]] = defaultdict(list)
-        for nodes in by_name.values():
-            bearers[str(self._given[nodes[0]])] += nodes
-        return {text: sorted(nodes, key=age) for text, nodes in bearers.items()}
-
-    @cached_property
-    def _typed_copies(self) -> dict[str, list[int]]:
-        """For each name, the copy numbers that labels such as "h#2" have taken."""
-        taken: dict[str, list[int]] = defaultdict(list)
-        for text in self._bearers:
-            if match := re.fullmatch("(.*)#([1-9][0-9]{0,11})", text):
-                insort(taken[match[1]], int(match[2]))
-        return taken
-
-    def _copy(self, node: Value, text: str) -> int:
-        """Which of the nodes of one name this is, from 1; or 0 if it needs no number."""
-        bearers = self._bearers[text]
-        if len(bearers) == 1 or (node is self.nodes[-1] and not self._fires(node)):
-            return 0
-        copy = bisect_left(bearers, node.order, key=age) + 1
-        for taken in self._typed_copies.get(text, ()):
-            copy += taken <= copy
-        return copy
-
-    def _fires(self, node: Value) -> bool:
-        return bool(self.units) and node is self.units[-1].y
-
-    def _index(self, unit: Unit) -> str:
+    def index(unit: Unit) -> str:
         """The lecture's index of a unit: q2, or p alone in its layer."""
-        if unit.is_output or unit.layer < len(HIDDEN_LETTERS):
-            letter = "p" if unit.is_output else HIDDEN_LETTERS[unit.layer]
-            return letter + str(unit.unit + 1) * (self._widths[unit.layer] > 1)
-        return f"h{unit.layer + 1}.{unit.unit + 1}"
+        if not unit.is_output and unit.layer >= len(HIDDEN_LETTERS):
+            return f"h{unit.layer + 1}.{unit.index + 1}"
+        letter = "p" if unit.is_output else HIDDEN_LETTERS[unit.layer]
+        return f"{letter}{unit.index + 1}" if widths[unit.layer] > 1 else letter
 
-    def _of(self, letter: str, unit: Unit) -> Name:
-        if self.notation is LECTURE:
-            return Name(letter, self._index(unit))
-        return Name(letter, str(unit.unit + 1), str(unit.layer + 2))  # the input is layer 1
+    def indexed(letter: str, unit: Unit) -> Name:
+        if lecture:
+            return Name(letter, index(unit))
+        return Name(letter, str(unit.index + 1), str(unit.layer + 2))  # the input is layer 1
 
-    def _textbook(self) -> dict[Value, Name]:
-        words, lecture = self.notation, self.notation is LECTURE
-        names: dict[Value, Name] = {}
-        makers = {unit.y: unit for unit in self.units}
-        seats: dict[tuple[int, int], tuple[Name, Name]] = {}  # every sample shares these
-        for unit in self.units:
-            if (seat := (unit.layer, unit.unit)) not in seats:
-                letter = words.output if unit.is_output else words.hidden
-                seats[seat] = self._of(letter, unit), self._of(words.sum, unit)
-            names[unit.y], names[unit.s] = seats[seat]
-            if unit.bias is not None and unit.bias not in names:
-                names[unit.bias] = self._of("b", unit)
-            if unit.sample and all(map(names.__contains__, unit.inputs)):
-                continue  # an earlier sample has named the weights, and another unit the inputs
-            to, many = self._index(unit), len(unit.inputs) > 1
-            for k, (w, x) in enumerate(zip(unit.weights, unit.inputs, strict=True), 1):
-                if w in names and x in names:
-                    continue
-                origin = self._index(makers[x]) if x in makers else f"d{k}" if many else "d"
-                if isinstance(x, Value) and x.op is None and x not in names:
-                    names[x] = Name("x", origin if lecture else str(k))
-                if w not in names and lecture:
-                    names[w] = Name("w", origin + to)
-                elif w not in names:
-                    names[w] = self._of("w", unit)
-                    names[w].sub += f"{',' * self._wide}{k}"
+    names: dict[Node, Name] = {}
+    makers = {unit.y: unit for unit in units}
+    y_and_s = {
+        u.key: (indexed(words.output if u.is_output else words.hidden, u), indexed(words.sum, u))
+        for u in firsts
+    }
+    for unit in units:
+        names[unit.y], names[unit.s] = y_and_s[unit.key]
+        if unit.firing and all(map(names.__contains__, unit.inputs)):
+            continue  # an earlier firing has named the weights, and another unit the inputs
+        if unit.bias is not None:
+            names.setdefault(unit.bias, indexed("b", unit))
+        to, row = index(unit), indexed("w", unit)
+        for k, (w, x) in enumerate(zip(unit.weights, unit.inputs, strict=True), 1):
+            source = index(makers[x]) if x in makers else f"d{k}" if len(unit.inputs) > 1 else "d"
+            if x not in names and type(x) is not float and x.op is None:
+                names[x] = Name("x", source if lecture else str(k))
+            if w not in names and lecture:
+                names[w] = Name("w", source + to)
+            elif w not in names:
+                names[w] = Name("w", f"{row.sub},{k}" if wide else f"{row.sub}{k}", row.sup)
 
-        for node in filter(is_loss, self.nodes):
-            names[node] = Name(words.loss)  # one sample's
-            outputs, targets = node.op.split(node.operands)  # type: ignore[union-attr]
-            for j, (z, t) in enumerate(zip(outputs, targets, strict=True), 1):
-                if isinstance(t, Value) and t.op is None:
-                    known = z in makers and makers[z].is_output
-                    index = self._of("", makers[z]).sub if known else str(j) * (len(targets) > 1)
-                    names.setdefault(t, Name(words.target, index))
-        letters = {"weight": "w", "input": "x", "target": words.target}
-        for node in self.nodes:
+    letters = {"weight": Name("w"), "input": Name("x"), "target": Name(words.target)}
+    for node in reversed(nodes):  # so that a loss names its targets before their role does
+        if node.op is None:
             if node.role and node not in names:
-                names[node] = Name(letters[node.role])
-        return names
+                names[node] = letters[node.role]
+        elif node.op.lists and is_loss(node):
+            names[node] = Name(words.loss)  # one sample's
+            outputs, targets = node.op.split(node.operands)
+            for j, (z, t) in enumerate(zip(outputs, targets, strict=True), 1):
+                if type(t) is not float and t.op is None:
+                    sub = str(j) if len(targets) > 1 else ""
+                    sub = names[z].sub if z in makers and makers[z].is_output else sub
+                    names.setdefault(t, Name(words.target, sub))
+    if nodes[-1].op is not None:
+        names.setdefault(nodes[-1], Name(words.loss))
+    return names

@@ -2,236 +2,218 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from microbp import ops
-from microbp.nn.network import ACTIVATIONS
-from microbp.ops import OPS
-from microbp.value import Value
+from microbp.graph.node import Node
+from microbp.ops import Op
 
 _SUMS = (ops.add, ops.subtract, ops.plain_sum, ops.weighted_sum)
-_CUSTOMARY = re.compile(
-    r"(?:(?P<weight>w|b|bias|weights?|theta|θ)|(?P<input>x|xs|inputs?)|(?P<target>t|y|ys|targets?))"
-    r"(?![a-z])",
-    re.IGNORECASE,
-)
+_ACTIVATIONS = (ops.sigmoid, ops.tanh, ops.relu, ops.softplus)
+PRODUCTS = (ops.multiply, ops.weighted_sum)
 
 
 @dataclass(eq=False, slots=True)
 class Unit:
     """One firing of a neuron: s = Σ weights·inputs + bias, and y = g(s)."""
 
-    s: Value
-    y: Value  # s itself, in a linear unit
-    weights: list[Value] = field(default_factory=list)
-    inputs: list[Any] = field(default_factory=list)  # nodes, or floats for constants
-    bias: Value | None = None
-    parts: list[Value] = field(default_factory=list)  # the products and sums inside s
+    s: Node
+    y: Node  # s itself, in a linear unit
+    key: tuple[Any, ...]  # the same for each firing of one neuron
+    weights: Sequence[Any]  # only of those products in which just one factor can be the weight
+    inputs: Sequence[Any]  # nodes, or floats for constants
+    bias: Node | None
+    parts: Sequence[Node] = ()  # the products and sums inside s
     layer: int = 0
-    unit: int = 0
-    sample: int = 0  # how often this neuron has fired before
-    is_output: bool = True
+    index: int = 0  # within its layer
+    firing: int = 0  # how often this neuron has fired before
+    is_output: bool = True  # whether no weight is applied after it
 
     @property
-    def key(self) -> tuple[Value, ...]:
-        """The same for each firing of one neuron."""
-        return (self.weights[0], self.weights[-1]) if self.weights else (self.s,)
-
-    @property
-    def parameters(self) -> list[Value]:
-        return self.weights if self.bias is None else [*self.weights, self.bias]
+    def parameters(self) -> list[Node]:
+        return [x for x in (*self.weights, self.bias) if isinstance(x, Node) and x.op is None]
 
 
-def customary_role(leaf: Value) -> str | None:
-    """The role given to a leaf, or else the one that its label suggests: w1, x_2, target."""
-    if leaf.role or leaf.label is None:
-        return leaf.role
-    match = _CUSTOMARY.match(str(leaf.label))
-    return match and match.lastgroup
-
-
-def is_loss(node: Value) -> bool:
+def is_loss(node: Node) -> bool:
     """Whether the node is one of the losses: their two lists are outputs and targets."""
     return node.op is not None and node.op.lists == 2 == len(node.op.partials)
 
 
-def find_neurons(nodes: list[Value]) -> list[Unit]:
-    """The neurons among `nodes`, which are in forward order, as the result is."""
-    units: list[Unit] = []
-    firing: dict[Any, Unit] = {}  # the latest unit at each place
-    taken: set[Value] = set()  # no node is in two sums, so the search is linear
-    for node in nodes:
-        if (op := node.op) is None:
-            continue
-        if node.place is not None:
-            if op is ops.weighted_sum:
-                *operands, b = node.operands
-                n, bias = len(operands) // 2, None if type(b) is float else b
-                units.append(Unit(node, node, operands[:n], operands[n:], bias))
-                firing[node.place] = units[-1]
-                taken.add(node)
-            elif node.place in firing:
-                firing[node.place].y = node
-        elif op not in _SUMS and op is not ops.multiply:
-            for s in node.operands if is_loss(node) else [_activated(node)]:
-                if unit := _weighted_sum(s, s if is_loss(node) else node, taken):
-                    units.append(unit)
-    if any(unit.s.place is None for unit in units):
-        units = _without_inner(units) + _linear_outputs(nodes, units, taken)
-        units.sort(key=lambda unit: unit.s.order)
+def find_neurons(
+    nodes: Sequence[Node], roles: Mapping[Node, str], consumers: Callable[[Node], list[Node]]
+) -> list[Unit]:
+    trainable = {leaf for leaf, role in roles.items() if role in ("weight", "leaf")}
+    units = _of_networks(nodes)
+    inside = {x for u in units if u.y.order > u.s.order + 1 for x in nodes[u.s.order : u.y.order]}
+    rest = [node for node in nodes if node.op and node.place is None and node not in inside]
+    if by_hand := _HandBuilt(trainable, consumers).find(rest):
+        units = sorted(units + by_hand, key=lambda unit: unit.s.order)
     if units:
-        _seat(nodes, units)
+        _number(nodes, units)
+        _mark_outputs(nodes, units, trainable)
     return units
 
 
-def _without_inner(units: list[Unit]) -> list[Unit]:
-    """A network's activation may be any function. What happens inside it is no neuron."""
-    kept, end = [], -1
-    for unit in sorted(units, key=lambda unit: unit.s.order):
-        if unit.s.place is not None:
-            end = unit.y.order
-        if unit.s.place is not None or unit.s.order > end:
-            kept.append(unit)
-    return kept
-
-
-def _beside(node: Any, op: ops.Op, constant: float) -> Any:
-    """x, if the node is op(x, constant) or op(constant, x)."""
-    if isinstance(node, Value) and node.op is op:
-        for a, b in (node.operands, node.operands[::-1]):
-            if type(a) is float and a == constant:
-                return b
-    return None
-
-
-def _activated(y: Value) -> Any:
-    """s, if y is g(s): a built-in activation, a user's op, max(s, 0) or 1 / (1 + exp(−s))."""
-    op = y.op
-    assert op is not None
-    if op.name in ACTIVATIONS or (op.name not in OPS and len(op.partials) == 1):
-        return y.operands[0]
-    if op is ops.maximum:
-        return _beside(y, op, 0.0)
-    below = _beside(y, ops.divide, 1.0) if op is ops.divide else _beside(y, ops.power, -1.0)
-    e = _beside(below, ops.add, 1.0)
-    if isinstance(e, Value) and e.op is ops.exp:
-        minus_s = e.operands[0]
-        if minus_s.op is ops.negate:
-            return minus_s.operands[0]
-        return _beside(minus_s, ops.multiply, -1.0)
-    return None
-
-
-def _weight_first(a: Any, b: Any) -> tuple[Any, Any]:
-    """Two factors as (weight, input). The weight is None if neither can be one."""
-
-    def claim(x: Any) -> int:
-        if not isinstance(x, Value) or x.op is not None:
-            return 0
-        return {"weight": 3, None: 2}.get(customary_role(x), 0)
-
-    if not claim(a) and not claim(b):
-        return None, None
-    return (a, b) if claim(a) >= claim(b) else (b, a)
-
-
-def _weighted_sum(s: Any, y: Value, taken: set[Value]) -> Unit | None:
-    """The unit whose sum is `s`, if `s` is a sum with a product in it."""
-    if not isinstance(s, Value) or s in taken or s.op is None:
-        return None
-    unit, todo, weighted = Unit(s, y), [s], False
-    while todo:
-        x = todo.pop()
-        if not isinstance(x, Value) or x in taken or x.place is not None:
-            continue
-        if x.op is None and customary_role(x) in ("weight", None):
-            unit.bias = x
-        if x.op is not ops.multiply and x.op not in _SUMS:
-            continue
-        taken.add(x)
-        unit.parts.append(x)
-        if x.op is ops.multiply:
-            pairs = [x.operands]
-        elif x.op is ops.weighted_sum:
-            ws, xs, bias = x.op.split(x.operands)
-            pairs = list(zip(ws, xs, strict=True))
-            todo.append(bias)
-        else:
-            pairs = []
-            todo += reversed(x.operands)
-        for a, b in pairs:
-            weighted = True
-            w, other = _weight_first(a, b)
-            if w is not None:
-                unit.weights.append(w)
-                unit.inputs.append(other)
-    del unit.parts[:1]  # s itself
-    return unit if weighted and (unit.weights or unit.parts) else None
-
-
-def _linear_outputs(nodes: list[Value], units: list[Unit], taken: set[Value]) -> list[Unit]:
-    """Weighted sums of hand-built neurons that feed no activation: a last, linear layer."""
-    ys = {unit.y for unit in units}
-    ends: dict[Value, Value] = {}  # for each weighted y, the last sum that has grown from it
-    roots: dict[Value, Value] = {}
+def _of_networks(nodes: Sequence[Node]) -> list[Unit]:
+    """A `Neuron` marks its s and y with its place, and its s is dot(weights, inputs, bias)."""
+    units: list[Unit] = []
+    latest: dict[Any, Unit] = {}
     for node in nodes:
-        if node.op is None or node in taken:
-            continue
-        if node.op is ops.multiply or node.op is ops.weighted_sum:
-            weight, x = _weight_first(*(node.op.split(node.operands)[:2] if not node.op.lists else
-                                        (node.operands[0], node.operands[-2])))  # fmt: skip
-            if weight is not None and x in ys:
-                roots[node] = ends[node] = node
-        elif node.op is ops.add or node.op is ops.plain_sum:
-            grown = [roots[x] for x in node.inputs if x in roots]
-            if grown and not any(
-                x.op is None and customary_role(x) == "target" for x in node.inputs
-            ):
-                for root in grown[1:]:
-                    ends.pop(root, None)
-                roots[node], ends[grown[0]] = grown[0], node
-    found = (_weighted_sum(s, s, taken) for s in ends.values())
-    return [unit for unit in found if unit]
+        if node.place is not None and node.op is ops.weighted_sum:
+            n, bias = len(node.operands) // 2, node.operands[-1]
+            ws, xs = node.operands[:n], node.operands[n:-1]
+            unit = Unit(node, node, (ws[0], ws[-1]), ws, xs, None if type(bias) is float else bias)
+            units.append(unit)
+            latest[node.place] = unit
+        elif node.place in latest:
+            latest[node.place].y = node
+    return units
 
 
-def _seat(nodes: list[Value], units: list[Unit]) -> None:
-    """Number each unit's layer, its place in the layer, and its sample."""
-    firings: dict[Any, list[Unit]] = defaultdict(list)
+class _HandBuilt:
+    """Finds neurons by their shape: a sum of weighted products that only an activation uses."""
+
+    def __init__(self, trainable: set[Node], consumers: Callable[[Node], list[Node]]) -> None:
+        self.trainable, self.consumers = trainable, consumers
+        self.taken: set[Node] = set()  # no node is in two sums, so the search takes linear time
+
+    def find(self, nodes: list[Node]) -> list[Unit]:
+        units: list[Unit | None] = []
+        for node in nodes:
+            if node.op in _SUMS or node.op is ops.multiply:
+                continue
+            if is_loss(node):
+                units += [self.unit(s, s) for s in node.inputs if self.is_private(s)]
+            elif (chain := _activation(node)) and all(map(self.is_private, chain)):
+                units.append(self.unit(chain[-1], node))
+        if outputs := {unit.y for unit in units if unit}:
+            units += [self.unit(s, s) for s in self.linear_sums(nodes, outputs)]
+        return [unit for unit in units if unit]
+
+    def is_private(self, x: Any) -> bool:
+        """Whether this is an operation that no network made, and just one node uses."""
+        if not isinstance(x, Node) or x.op is None or x.place is not None:
+            return False
+        return len(self.consumers(x)) == 1
+
+    def linear_sums(self, nodes: list[Node], outputs: set[Node]) -> Iterator[Node]:
+        """Weighted sums of neurons' outputs that feed no activation: a linear layer."""
+        for s in nodes:
+            if s.op not in PRODUCTS or s in self.taken or outputs.isdisjoint(s.operands):
+                continue
+            if self.trainable.isdisjoint(s.operands):
+                continue
+            while self.is_private(s) and self.adds_no_data(user := self.consumers(s)[0]):
+                s = user
+            yield s
+
+    def adds_no_data(self, node: Node) -> bool:
+        """A sum that takes in a target or a constant is the error, and no longer the neuron's."""
+        return node.op in (ops.add, ops.plain_sum) and all(
+            x == 0 if type(x) is float else x.op is not None or x in self.trainable
+            for x in node.operands
+        )
+
+    def unit(self, s: Node, y: Node) -> Unit | None:
+        products: list[Sequence[Any]] = []
+        added, parts, todo = [], [], [s]
+        while todo:
+            x = todo.pop()
+            if x in self.trainable:
+                added.append(x)
+            elif (x is s or self.is_private(x)) and x not in self.taken:
+                if x.op is ops.multiply:
+                    products.append(x.operands)
+                elif x.op is ops.weighted_sum:
+                    ws, xs, bias = x.op.split(x.operands)
+                    products += zip(ws, xs, strict=True)
+                    todo.append(bias)
+                elif x.op in _SUMS:
+                    todo += reversed(x.operands)
+                else:
+                    continue
+                parts.append(x)
+        self.taken.update(parts)
+        factors = [x for pair in products for x in pair if x in self.trainable]
+        if not factors:
+            return None
+        weights, inputs = [], []
+        for a, b in products:
+            if (a in self.trainable) != (b in self.trainable):
+                weights.append(a if a in self.trainable else b)
+                inputs.append(b if a in self.trainable else a)
+        bias = added[0] if len(added) == 1 else None
+        return Unit(s, y, (frozenset(factors),), weights, inputs, bias, parts[1:])
+
+
+def _beside(node: Any, op: Op, constant: float, side: int | None = None) -> Any:
+    """x, if the node is op(x, constant) or op(constant, x), with the constant on that side."""
+    if isinstance(node, Node) and node.op is op:
+        for i in (0, 1) if side is None else (side,):
+            if type(node.operands[i]) is float and node.operands[i] == constant:
+                return node.operands[1 - i]
+    return None
+
+
+def _activation(y: Node) -> list[Any]:
+    """The nodes from y's input back to s, if y is g(s).
+
+    g is a built-in activation, a user's op of one input, max(s, 0) or 1 / (1 + exp(−s)).
+    """
+    assert y.op is not None
+    if y.op in _ACTIVATIONS or (len(y.operands) == 1 and not y.op.built_in):
+        return [y.operands[0]]
+    if y.op is ops.maximum:
+        return [_beside(y, ops.maximum, 0.0)]
+    denominator = _beside(y, ops.divide, 1.0, side=0) or _beside(y, ops.power, -1.0, side=1)
+    e = _beside(denominator, ops.add, 1.0)
+    if not isinstance(e, Node) or e.op is not ops.exp:
+        return []
+    minus_s = e.operands[0]
+    s = minus_s.operands[0] if minus_s.op is ops.negate else _beside(minus_s, ops.multiply, -1.0)
+    return [denominator, e, minus_s, s]
+
+
+def _number(nodes: Sequence[Node], units: list[Unit]) -> None:
+    """Give each unit its layer, its index in the layer, and the number of its firing."""
+    first: dict[Any, Unit] = {}
+    fired: Counter[Any] = Counter()
     for unit in units:
-        unit.sample = len(earlier := firings[unit.key])
-        earlier.append(unit)
-    first = {key: fired[0] for key, fired in firings.items()}
+        first.setdefault(unit.key, unit)
+        unit.firing = fired.get(unit.key, 0)
+        fired[unit.key] = unit.firing + 1
 
     places = [unit.s.place for unit in first.values()]
-    if (
-        None not in places
-        and len({p[:2] for p in places}) == len(places)
-        and len({p.depth for p in places}) == 1
-    ):
-        for unit in units:  # one network, which knows its own shape
-            unit.layer, unit.unit, depth, _ = unit.s.place
-            unit.is_output = unit.layer == depth - 1
+    distinct = None not in places and len({(p.layer, p.unit) for p in places}) == len(places)
+    if distinct and len({place.depth for place in places}) == 1:  # one network knows its own shape
+        for unit in units:
+            unit.layer, unit.index = unit.s.place.layer, unit.s.place.unit
         return
 
-    sums = {unit.s: unit for unit in units}
-    above: dict[Value, int] = {}  # how many layers lie behind a node
+    unit_at = {unit.s: unit for unit in units}
+    behind: dict[Node, int] = {}  # how many layers lie behind a node
     widths: Counter[int] = Counter()
     for node in nodes:
-        if node.op is None:
-            continue
-        depth = max([above[x] for x in node.inputs if x in above], default=0)
-        if unit := sums.get(node):  # type: ignore[assignment]
-            if unit.sample:
-                unit.layer, unit.unit = first[unit.key].layer, first[unit.key].unit
+        depth = max([behind.get(x, 0) for x in node.operands], default=0)
+        if (found := unit_at.get(node)) is not None:
+            if found.firing:
+                found.layer, found.index = first[found.key].layer, first[found.key].index
             else:
-                unit.layer, unit.unit = depth, widths[depth]
+                found.layer, found.index = depth, widths[depth]
                 widths[depth] += 1
-            depth = max(depth, unit.layer + 1)
+            depth = max(depth, found.layer + 1)
         if depth:
-            above[node] = depth
-    last = max(widths)
+            behind[node] = depth
+
+
+def _mark_outputs(nodes: Sequence[Node], units: list[Unit], trainable: set[Node]) -> None:
+    hidden: set[Any] = set()  # the nodes that have a weight between them and the output
+    for node in reversed(nodes):
+        if node in hidden or (node.op in PRODUCTS and not trainable.isdisjoint(node.operands)):
+            hidden.update(node.operands)
+    hidden_neurons = {unit.key for unit in units if unit.y in hidden}
     for unit in units:
-        unit.is_output = unit.layer == last
+        unit.is_output = unit.key not in hidden_neurons

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from operator import sub
 from typing import Any
 
-from microbp.ops import Op, Rule, dot, log, shifted_exp, sigmoid, softmax, softplus, total
-from microbp.support.arguments import sample
-from microbp.value import Value, record
+from microbp.nn.sample import as_nodes
+from microbp.ops import Op, dot, log, shifted_exp, sigmoid, softmax, softplus, total
+from microbp.support.operand import Rule
+from microbp.value import Value
 
 
 def _each(rule: Rule) -> Rule:
@@ -33,7 +34,7 @@ def _softmax_slopes(s: Sequence[Any], t: Sequence[Any], y: Any) -> list[Any]:
 
 def _half_surprises(s: Sequence[Any]) -> list[Any]:
     """−½·ln softmax(s). Halved, and from the largest score, so that no score is too large."""
-    top, es = shifted_exp(s)
+    top, es = shifted_exp(list(s))
     rest = 0.5 * log(total(es))
     return [rest + (0.5 * top - 0.5 * s_k) for s_k in s]
 
@@ -58,11 +59,11 @@ SOFTMAX_ENTROPY = Op("softmax_cross_entropy", lambda s, t: 2 * dot(t, _half_surp
 
 
 def _loss(op: Op, outputs: Any, targets: Any) -> Value:
-    z, t = sample("outputs", outputs, None), sample("targets", targets, "target")
+    z, t = as_nodes("outputs", outputs, None), as_nodes("targets", targets, "target")
     if len(z) != len(t) or not z:
         hint = "; write a class as a one-hot list" if len(t) == 1 else ""
         raise ValueError(f"got {len(z)} output(s) and {len(t)} target(s){hint}")
-    return record(op, z + t)
+    return op(*z, *t)
 
 
 def squared_error(outputs: Any, targets: Any, half: bool = True) -> Value:
@@ -78,3 +79,8 @@ def sigmoid_cross_entropy(outputs: Any, targets: Any) -> Value:
 def softmax_cross_entropy(outputs: Any, targets: Any) -> Value:
     """−Σ t·ln softmax(s), for raw scores s and one-hot t: use `output="linear"`."""
     return _loss(SOFTMAX_ENTROPY, outputs, targets)
+
+
+LOSSES: dict[str, Rule] = {
+    loss.__name__: loss for loss in (squared_error, sigmoid_cross_entropy, softmax_cross_entropy)
+}

@@ -12,9 +12,11 @@ from dataclasses import asdict
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
+from microbp.nn.losses import LOSSES
 from microbp.nn.network import ACTIVATIONS, MLP, Activation, Layer, Neuron
-from microbp.ops import OPS, Op, number
+from microbp.ops import OPS, Op
 from microbp.support.files import write_atomically
+from microbp.support.operand import as_float
 from microbp.support.user_ops import USER_OPS, find_op
 from microbp.value import ROLES, Value
 
@@ -107,8 +109,8 @@ def _describe_layer(layer: Layer) -> dict[str, Any]:
     ]
     return {
         "activation": activations[0] if uniform else activations,
-        "weights": [[number(w.data) for w in unit.w] for unit in units],
-        "biases": [None if unit.b is None else number(unit.b.data) for unit in units],
+        "weights": [[as_float(w.data) for w in unit.w] for unit in units],
+        "biases": [None if unit.b is None else as_float(unit.b.data) for unit in units],
     }
 
 
@@ -119,7 +121,7 @@ def _describe_activation(g: Activation) -> Any:
     if not isinstance(g, Op):
         raise ValueError(f"its activation {getattr(g, '__name__', g)} is code, which a model file "
                          "does not hold. Make it an op with define_op")  # fmt: skip
-    if OPS.get(g.name) is g:
+    if g.built_in:
         return g.name
     _need(USER_OPS.get(g.name) is g, f"op {g.name!r} has been defined again since it was built")
     return {"op": g.name, "values": _probe(g)}
@@ -194,7 +196,7 @@ def _check(record: dict[str, Any]) -> Schema | None:
 
 
 def _schema(table: Any, sizes: list[int]) -> Schema:
-    from microbp.data.schema import LOSSES, Schema
+    from microbp.data.schema import Schema
 
     _need(type(table) is dict and _texts(table.get("columns")), "its table lists no columns")
     _need(table.get("loss") in list(LOSSES), "its table names no known loss")

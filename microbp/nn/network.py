@@ -10,8 +10,9 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from microbp import ops
-from microbp.ops import Rule
-from microbp.support.arguments import sample, table, whole
+from microbp.nn.sample import as_nodes
+from microbp.support.arguments import table, whole
+from microbp.support.operand import Rule
 from microbp.value import Value
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ class Neuron(Module):
         self, n: int, activation: Activation = "sigmoid", bias: bool = True, seed: Seed = None
     ) -> None:
         n = whole("a neuron's number of inputs", n)
-        if isinstance(activation, ops.Op) and ops.OPS.get(activation.name) is activation:
+        if isinstance(activation, ops.Op) and activation.built_in:
             activation = activation.name if activation.name in ACTIVATIONS else activation
         if not callable(activation) and activation not in list(ACTIVATIONS):
             known = ", ".join(ACTIVATIONS)
@@ -88,7 +89,7 @@ class Neuron(Module):
         self.place = Place(0, 0, 1, 1)
 
     def __call__(self, x: Any) -> Value:
-        return self._fire(sample("the neuron's input", x, "input", len(self.w)))
+        return self._fire(as_nodes("the neuron's input", x, "input", len(self.w)))
 
     def _fire(self, x: list[Value]) -> Value:
         s = ops.dot(self.w, x, 0.0 if self.b is None else self.b)
@@ -118,14 +119,14 @@ class Layer(Module):
     ) -> None:
         rng = _generator(seed)
         self.neurons = [Neuron(n, activation, bias, rng) for _ in range(whole("a layer's size", m))]
-        self._seat(0, 1)
+        self._set_places(0, 1)
 
-    def _seat(self, layer: int, depth: int) -> None:
+    def _set_places(self, layer: int, depth: int) -> None:
         for unit, neuron in enumerate(self.neurons):
             neuron.place = Place(layer, unit, depth, len(self.neurons))
 
     def __call__(self, x: Any) -> list[Value]:
-        x = sample("the input", x, "input", len(self.neurons[0].w))
+        x = as_nodes("the input", x, "input", len(self.neurons[0].w))
         return [neuron._fire(x) if type(neuron) is Neuron else neuron(x) for neuron in self.neurons]
 
     def parameters(self, biases: bool = True) -> list[Value]:
@@ -153,8 +154,13 @@ class MLP(Module):
         seed: Seed = None,
     ) -> None:
         if not isinstance(sizes, Iterable) or isinstance(sizes, str):
-            meant = [sizes, *activation] if isinstance(activation, (list, tuple)) else [2, 10, 1]
-            raise TypeError(f"MLP takes all its sizes in one list: write MLP({meant})")
+            advice = "write MLP([2, 10, 1])"
+            if isinstance(activation, (list, tuple)):
+                advice = (
+                    f"""for micrograd's network, write MLP({[sizes, *activation]}, "relu", """
+                    'output="linear"). Its result is always a list, so take net(x)[0]'
+                )
+            raise TypeError(f"MLP takes all its sizes in one list: {advice}")
         sizes = [whole("each of sizes", size) for size in sizes]
         if len(sizes) < 2:
             raise ValueError(f"sizes needs at least an input size and an output size, not {sizes}")
@@ -165,7 +171,7 @@ class MLP(Module):
         for index, (n, m) in enumerate(pairwise(sizes)):
             g = activation if output is None or index < depth - 1 else output
             self.layers.append(Layer(n, m, g, bias, rng))
-            self.layers[-1]._seat(index, depth)
+            self.layers[-1]._set_places(index, depth)
 
     @property
     def sizes(self) -> list[int]:

@@ -6,9 +6,9 @@ from array import array
 from collections.abc import Iterable
 from math import isfinite
 
-from microbp.ops import Rule
 from microbp.support import updates
 from microbp.support.arguments import real
+from microbp.support.operand import Rule
 from microbp.value import Value
 
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from microbp.ops import number
-from microbp.value import Value
+from microbp.support.operand import as_float
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -25,7 +24,7 @@ def whole(name: str, n: Any, least: int = 1) -> int:
 def real(name: str, x: Any, *, positive: bool = False, below: float = math.inf) -> float:
     """A finite number that is not negative."""
     try:
-        value = number(x)
+        value = as_float(x)
     except TypeError:
         raise TypeError(f"{name} must be a number, not {x!r}") from None
     if not 0 <= value < below or (positive and value == 0):
@@ -35,24 +34,16 @@ def real(name: str, x: Any, *, positive: bool = False, below: float = math.inf) 
     return value
 
 
-def sample(name: str, xs: Any, role: str | None, size: int | None = None) -> list[Value]:
-    """One sample as a list of nodes. A single number stands for a list of one."""
-    if type(xs) is not list:
-        if getattr(xs, "ndim", 1) > 1:
-            raise _many_rows(name, size, f"an array of shape {xs.shape}")
-        xs = xs.tolist() if hasattr(xs, "tolist") else xs
-        xs = list(xs) if isinstance(xs, Iterable) and not isinstance(xs, str) else [xs]
-    if xs and isinstance(xs[0], (list, tuple)):
-        raise _many_rows(name, size, f"{len(xs)} row(s) of {len(xs[0])}")
-    if size is not None and len(xs) != size:
-        raise ValueError(f"{name}: expected {size} number(s), got {len(xs)}")
-    return [x if isinstance(x, Value) else Value(x, role=role) for x in xs]
+def digit_count(digits: Any) -> int:
+    """A float holds no more than 17."""
+    return min(whole("digits", digits), 17)
 
 
-def _many_rows(name: str, size: int | None, got: str) -> ValueError:
-    wanted = "one sample" if size is None else f"one sample of {size} number(s)"
-    advice = "pass one row, or use predict or fit for many"
-    return ValueError(f"{name}: expected {wanted}, got {got}; {advice}")
+def one_of(name: str, choice: object, choices: Collection[str]) -> str:
+    for known in choices:
+        if isinstance(choice, str) and choice.lower() == known.lower():
+            return known
+    raise ValueError(f"{name} is one of {', '.join(choices)}; not {choice!r}")
 
 
 def all_finite(array: NDArray[Any]) -> bool:
@@ -96,6 +87,6 @@ def _find_bad_row(name: str, rows: Any) -> None:
             raise ValueError(f"row {i} of {name} has {len(cells)} number(s), but row 0 has {width}")
         for cell in cells:
             try:
-                number(cell)
+                as_float(cell)
             except TypeError:
                 raise TypeError(f"row {i} of {name} holds {cell!r}: not a plain number") from None

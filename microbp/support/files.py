@@ -1,10 +1,16 @@
 """Saving: a file is replaced whole or not at all."""
 
-from __future__ import annotations
-
 import os
 import shutil
+from collections.abc import Collection
 from pathlib import Path
+
+
+def file_format(path: str | os.PathLike[str], suffixes: Collection[str]) -> str:
+    if (suffix := Path(path).suffix.lower()) not in suffixes:
+        known = ", ".join(suffixes)
+        raise ValueError(f"cannot save {path}: the formats are {known}; not {suffix!r}")
+    return suffix
 
 
 def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:

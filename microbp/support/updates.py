@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from microbp.ops import Rule, exp, log, sqrt
+from microbp.ops import exp, log, sqrt
+from microbp.support.operand import Rule
 
 
 def descent(lr: Any, decay: Any, *, t: Any) -> Rule:

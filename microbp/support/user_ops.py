@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from microbp.ops import OPS, Op, Operand, Rule, number
+from microbp.support.operand import OPS, Op, Operand, Rule, as_float
+from microbp.support.symbols import Symbol
 
 USER_OPS: dict[str, Op] = {}  # the latest definition of each name, for pickles and model files
 
 
-class Ieee(Operand, float):
+class Ieee(Symbol, float):
     """A float whose operators are the op table's: 1/0 is inf, and no power is complex."""
 
     def apply(self, op: Op, operands: Sequence[Any]) -> Any:
@@ -50,7 +51,7 @@ def _guarded(rule: Rule) -> Rule:
     def guarded(*inputs: Any) -> Any:
         result = rule(*[Ieee(x) if isinstance(x, float) else x for x in inputs])
         symbolic = any(isinstance(x, Operand) and not isinstance(x, float) for x in inputs)
-        return result if symbolic and isinstance(result, Operand) else number(result)
+        return result if symbolic and isinstance(result, Operand) else as_float(result)
 
     return guarded
 

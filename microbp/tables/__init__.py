@@ -1,0 +1,1 @@
+"""Users' tables: reading them as they are saved, and turning their columns into numbers."""

@@ -10,9 +10,10 @@ import numpy as np
 
 from microbp.data.problems import PROBLEMS, Problem, sincos
 from microbp.data.schema import Array, Column, Schema, encode
+from microbp.support.text import listing
 from microbp.tables import columns
 from microbp.tables.columns import MAX_CATEGORIES, Contents
-from microbp.tables.table import Table, listing, on_lines, quoted
+from microbp.tables.table import Table, on_lines, quoted
 
 TEST_SIZE = 0.2
 FEWEST_TO_SPLIT = 10  # a smaller table is a truth table or the like, which needs every row

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from microbp.data.schema import LOSSES, Array, Column, Schema, encode
-from microbp.nn.model_file import load
+from microbp.data.schema import Array, Column, Schema, encode
 from microbp.nn.network import MLP
+from microbp.support.text import listing
 from microbp.tables.cells import spelling_key
-from microbp.tables.table import Reading, Table, listing, on_lines, quoted, read_table
-from microbp.value import Value
+from microbp.tables.table import Reading, Table, on_lines, quoted, read_table
 
 Path = str | os.PathLike[str]
 
@@ -101,12 +100,9 @@ def inputs(net: MLP, table: Table, schema: Schema, places: list[int]) -> Array:
     return X
 
 
-def model_sample(
-    model_path: Path, data_path: Path, row: int, encoding: str | None = "utf-8"
-) -> tuple[MLP, Value]:
-    """A saved network, and its loss on one row of a table. Rows count from 1, below the header."""
-    net = load(model_path)
-    table, schema = read_for(net, data_path, Reading(encoding or "utf-8"))
+def table_row(net: MLP, path: Path, row: int, encoding: str | None) -> tuple[list[float], ...]:
+    """One row's input and target, as the network sees them. Rows count from 1, below the header."""
+    table, schema = read_for(net, path, Reading(encoding or "utf-8"))
     if not 1 <= row <= len(table):
         raise ValueError(f"--row is from 1 to {len(table):,} for {table.path}, not {row}")
     places, n = locate(table, schema, schema.features + schema.targets), len(schema.features)
@@ -116,4 +112,4 @@ def model_sample(
     if gaps.any():
         raise ValueError(f"{table.path}, line {one.lines[0]}: the target is missing, so this row "
                          "has no loss. Choose another --row")  # fmt: skip
-    return net, LOSSES[schema.loss](net(X[0]), T[0])
+    return X[0].tolist(), T[0].tolist()

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microbp.support.collector import collector_paused
+from microbp.support.text import listing
 from microbp.tables import cells
 from microbp.tables.cells import BREAK
 from microbp.tables.layout import (
@@ -46,13 +47,8 @@ class Reading:
     header: bool | None = None
 
 
-def listing(items: Sequence[object], most: int = 8) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + more
-
-
 def on_lines(lines: Sequence[int] | NDArray[np.int64]) -> str:
-    return f"line{'s' * (len(lines) > 1)} {listing(list(lines), 12)}"
+    return f"{'lines' if len(lines) > 1 else 'line'} {listing(list(lines), 12)}"
 
 
 def quoted(cell: str) -> str:

@@ -10,13 +10,15 @@ from typing import Any
 
 from microbp import ops
 from microbp.backward import gradients, topological
-from microbp.ops import OPS, Op, Rule
+from microbp.ops import OPS, Op
 from microbp.support.arguments import whole
+from microbp.support.operand import Rule
+from microbp.support.text import figure
 from microbp.testing.graphs import (
+    Assignment,
     Expression,
     Fault,
     Passed,
-    Step,
     random_expression,
     shrink,
     smooth,
@@ -26,15 +28,10 @@ from microbp.value import Value
 
 # How Python spells the ops that are operators. Any other op is a method of the same name.
 OPERATORS: dict[Op, Rule] = {
-    ops.add: operator.add,
-    ops.multiply: operator.mul,
-    ops.subtract: operator.sub,
-    ops.divide: operator.truediv,
-    ops.power: operator.pow,
-    ops.negate: operator.neg,
-    ops.square: lambda a: a**2,
-    ops.absolute: abs,
-}
+    ops.add: operator.add, ops.multiply: operator.mul, ops.subtract: operator.sub,
+    ops.divide: operator.truediv, ops.power: operator.pow, ops.negate: operator.neg,
+    ops.square: lambda a: a**2, ops.absolute: abs,
+}  # fmt: skip
 MISSING = (TypeError, AttributeError, AssertionError, NotImplementedError)  # how classes say no
 
 Form = tuple[Op, tuple[bool, ...]]  # an op, and which of its operands are nodes
@@ -61,9 +58,9 @@ def check_engine(cls: Any, *, examples: int = 500, seed: int = 0) -> Passed:
     return Passed(summary, [op.name for op in known])
 
 
-def _step(form: Form, constant: float = 3.0) -> Step:
+def _step(form: Form, constant: float = 3.0) -> Assignment:
     op, is_node = form
-    return Step(op, tuple(sum(is_node[:i]) if n else constant for i, n in enumerate(is_node)))
+    return Assignment(op, tuple(sum(is_node[:i]) if n else constant for i, n in enumerate(is_node)))
 
 
 def _apply(op: Op, operands: list[Any]) -> Any:
@@ -98,7 +95,7 @@ class _Engine:
         try:
             _apply(op, [self.cls(2.0) if node else 3.0 for node in is_node])
         except Exception as error:  # anything but a refusal is a fault, which the test will show
-            special = {"div": "truediv", "square": "pow"}.get(op.name, op.name)
+            special = "pow" if op is ops.square else OPERATORS[op].__name__
             if all(is_node) and special != "pow" and hasattr(self.cls(2.0), f"__{special}__"):
                 return not isinstance(error, NotImplementedError)
             return not isinstance(error, MISSING)
@@ -107,12 +104,11 @@ class _Engine:
     def can(self, node: Value) -> bool:
         """Whether the class has this step, at numbers that a textbook formula can take."""
         is_node = tuple(isinstance(x, Value) or node.op is ops.detach for x in node.operands)
-        first = getattr(node.operands[0], "data", node.operands[0])
         return (
             (node.op, is_node) in self.forms
             and smooth(node)
             and all(abs(x) <= 30 for x in (node.data, *node.local_grads))
-            and not (node.op is ops.power and first == 0)
+            and not (node.op is ops.power and node.numbers[0] == 0)
         )
 
     def plain_cases(self) -> Iterator[Expression]:
@@ -124,7 +120,7 @@ class _Engine:
             n = sum(first[1]) + sum(second[1]) - 1
             op, operands = _step(second)
             fed = tuple(n - a if isinstance(a, int) else a for a in operands)
-            yield Expression((0.5, 2.0, 3.0)[:n], (_step(first), Step(op, fed)))
+            yield Expression((0.5, 2.0, 3.0)[:n], (_step(first), Assignment(op, fed)))
 
     def fault(self, e: Expression) -> str:
         """How the class's result differs from ours; "" if it does not, or the case is unfair."""
@@ -135,16 +131,16 @@ class _Engine:
         leaves = [Value(x) for x in e.point]
         if (J := e.run(leaves, fair)[-1]) is None:
             return ""
-        grads = gradients(J, topological(J))
+        grads = gradients(topological(J))
         try:
             theirs = [self.cls(x) for x in e.point]
             output = e.run(theirs, _apply)[-1]
             if not _close(output.data, J.data, 1.0):
-                return f"J should be {J.data:.7g}, but it is {_show(output.data)}"
+                return f"J should be {_show(J.data)}, but it is {_show(output.data)}"
             output.backward()
             size = max(map(abs, grads.values()))  # flows this large may have cancelled
             return "; ".join(
-                f"∂J/∂{name} should be {right:.7g}, but {name}.grad is {_show(x.grad)}"
+                f"∂J/∂{name} should be {_show(right)}, but {name}.grad is {_show(x.grad)}"
                 for name, ours, x in zip(e.names, leaves, theirs, strict=True)
                 if not _close(x.grad, right := grads.get(ours, 0.0), size)
             )
@@ -153,9 +149,10 @@ class _Engine:
 
     def explain(self, e: Expression) -> str:
         fault = self.fault(e)
-        point = ", ".join(f"{name} = {x:g}" for name, x in zip(e.names, e.point, strict=True))
+        point = ", ".join(f"{name} = {_show(x)}" for name, x in zip(e.names, e.point, strict=True))
         lines = [f"{self.name} is wrong on {e.formula} at {point}: {fault}."]
-        lines += [f"Likely slip: {slip}." for slip in [_slip(e, fault)] if slip]
+        if slip := _slip(e, fault):
+            lines.append(f"Likely slip: {slip}.")
         return "\n".join([*lines, "To see the right steps, run:", f"  {e.command}"])
 
 
@@ -190,4 +187,4 @@ def _close(theirs: Any, ours: float, size: float) -> bool:
 
 
 def _show(x: Any) -> str:
-    return f"{x:.7g}" if isinstance(x, (int, float)) else repr(x)
+    return figure(x, 7) if isinstance(x, (int, float)) else repr(x)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import math
 import random
 from collections import Counter
@@ -10,8 +11,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
 
-from microbp.backward import CLOSED
 from microbp.ops import OPS, Op
+from microbp.support.syntax import parse, spell
+from microbp.support.text import figure
 from microbp.value import Value
 
 SIMPLE = (1.0, 2.0, 3.0, 0.5, -1.0, -2.0, 0.0)  # the numbers that shrinking prefers, best first
@@ -21,7 +23,7 @@ Apply = Callable[[Op, list[Any]], Any]
 Accept = Callable[[Value], bool]
 
 
-class Step(NamedTuple):
+class Assignment(NamedTuple):
     op: Op
     operands: tuple[int | float, ...]  # an int is a variable or an earlier step; a float is itself
 
@@ -31,7 +33,7 @@ class Expression:
     """A function of a list, with a point in its domain: try `grad(e)(e.point)`."""
 
     point: tuple[float, ...]
-    steps: tuple[Step, ...]
+    steps: tuple[Assignment, ...]
 
     def __call__(self, x: Iterable[Any]) -> Any:
         return self.run(x)[-1]
@@ -57,15 +59,14 @@ class Expression:
     def formula(self) -> str:
         """As `microbp step` reads it. A step that is used twice gets a name."""
         uses, lines = self.uses, list[str]()
-        texts = [(name, True) for name in self.names]  # each text, and whether it needs no brackets
+        trees: list[ast.expr] = [ast.Name(name) for name in self.names]
         for op, operands in self.steps:
-            parts = [texts[a] if isinstance(a, int) else (show(a), a >= 0) for a in operands]
-            text = _spell(op, parts)
-            if uses[len(texts)] > 1:
-                lines.append(f"h{len(lines) + 1} = {text[0]}")
-                text = f"h{len(lines)}", True
-            texts.append(text)
-        return "; ".join([*lines, f"J = {texts[-1][0]}"])
+            tree = spell(op, [trees[a] if isinstance(a, int) else parse(show(a)) for a in operands])
+            if uses[len(trees)] > 1:
+                lines.append(f"h{len(lines) + 1} = {ast.unparse(tree)}")
+                tree = ast.Name(f"h{len(lines)}")
+            trees.append(tree)
+        return "; ".join([*lines, f"J = {ast.unparse(trees[-1])}"]).replace(" ** ", "**")
 
     @property
     def command(self) -> str:
@@ -97,18 +98,7 @@ class Passed:
 
 
 def show(x: float) -> str:
-    return repr(x).removesuffix(".0")
-
-
-def _spell(op: Op, parts: list[tuple[str, bool]]) -> tuple[str, bool]:
-    words = op.formula.replace("**", " ** ").replace("-a", "- a").split()
-    if not op.lists and len(words) > 1 and "(" not in op.formula:  # an operator, such as a + b
-        tight = {"ab"[i]: text if bare else f"({text})" for i, (text, bare) in enumerate(parts)}
-        text = " ".join(tight.get(word, word) for word in words)
-        return text.replace(" ** ", "**").replace("- ", "-", words[0] == "-"), False
-    groups = op.split([text for text, _ in parts])
-    arguments = (f"[{', '.join(g)}]" if i < op.lists else g for i, g in enumerate(groups))
-    return f"{op.name}({', '.join(arguments)})", True
+    return figure(x, 17)
 
 
 def arity(op: Op, length: int) -> int:
@@ -123,7 +113,7 @@ def tame(node: Value) -> bool:
 
 def smooth(node: Value) -> bool:
     """Whether a node is tame, and also clear of its op's corner and of the edge of its domain."""
-    op, point = node.op, [getattr(x, "data", x) for x in node.operands]
+    op, point = node.op, node.numbers
     if op is None or not tame(node):
         return op is None
     if op.corner and abs(op.corner(*point)) < 1e-3:
@@ -132,8 +122,8 @@ def smooth(node: Value) -> bool:
         return True
     # Near the point, a domain must not end, and what closed gates shut out must change nothing.
     nearby = [[a] for a in point]
-    for i, x, local in node.edges():
-        if op.domain or (local is CLOSED and not _steady(x)):
+    for i, (x, local) in enumerate(zip(node.operands, node.slopes, strict=True)):
+        if isinstance(x, Value) and (op.domain or (local is None and not _steady(x))):
             nearby[i] += [x.data - 1e-3, x.data + 1e-3] + [0.0] * (abs(x.data) < 1e-3)
     values = map(op.value, product(*nearby))
     return all(math.isfinite(y) if op.domain else y == node.data for y in values)
@@ -141,7 +131,7 @@ def smooth(node: Value) -> bool:
 
 def _steady(node: Value) -> bool:
     """Whether a node holds still as its inputs move, as a condition does."""
-    return bool(node.inputs) and all(local is CLOSED for _, _, local in node.edges())
+    return bool(node.inputs) and all(local is None for local in node.slopes)
 
 
 def try_op(op: Op, operands: Sequence[Any], accept: Accept) -> Value | None:
@@ -162,7 +152,7 @@ def grow(
 ) -> Expression | None:
     """Draw an expression, evaluating it on the way so that each step stays acceptable."""
     point = tuple(number() for _ in range(1 + pick(max_inputs)))
-    nodes, steps = [Value(x) for x in point], list[Step]()
+    nodes, steps = [Value(x) for x in point], list[Assignment]()
     unused, wanted = list(range(len(nodes))), 1 + pick(max_steps)
     for _ in range(4 * wanted + 4):
         op = ops[pick(len(ops))]
@@ -180,7 +170,7 @@ def grow(
             used = {a for a in operands if isinstance(a, int)}
             unused = [*(i for i in unused if i not in used), len(nodes)]
             nodes.append(node)
-            steps.append(Step(op, tuple(operands)))
+            steps.append(Assignment(op, tuple(operands)))
             if len(steps) == wanted:
                 break
     return _pruned(point, steps) if steps else None
@@ -239,9 +229,11 @@ def _variants(e: Expression, ops: Sequence[Op]) -> Iterator[Expression]:
     def plainer(x: float) -> list[float]:
         return [*SIMPLE, float(round(x)), round(x, 1), round(x, 2)]
 
-    def redirect(old: int, new: int | float) -> list[Step]:
-        return [Step(op, tuple(new if isinstance(a, int) and a == old else a for a in operands))
-                for op, operands in steps]  # fmt: skip
+    def redirect(old: int, new: int | float) -> list[Assignment]:
+        return [
+            Assignment(op, tuple(new if isinstance(a, int) and a == old else a for a in operands))
+            for op, operands in steps
+        ]
 
     for i, x in enumerate(e.point):
         for y in plainer(x):
@@ -252,20 +244,20 @@ def _variants(e: Expression, ops: Sequence[Op]) -> Iterator[Expression]:
         yield _pruned(e.point, steps[: k + 1])  # stop early
         for other in range(n + k):  # skip this step
             yield _pruned(e.point, redirect(n + k, other))
-        shifted = [Step(o, tuple(a + 1 if isinstance(a, int) else a for a in xs))
+        shifted = [Assignment(o, tuple(a + 1 if isinstance(a, int) else a for a in xs))
                    for o, xs in redirect(n + k, -1)]  # fmt: skip
         yield _pruned((values[n + k], *e.point), shifted)  # make it a variable
-        options = [Step(o, xs) for o in ops for xs in (operands, operands[:1], operands[1:])
+        options = [Assignment(o, xs) for o in ops for xs in (operands, operands[:1], operands[1:])
                    if len(xs) == arity(o, 1)]  # fmt: skip
         for j, a in enumerate(operands):
             others = [*range(n + k), *(plainer(a) if isinstance(a, float) else [])]
-            options += [Step(op, (*operands[:j], b, *operands[j + 1 :])) for b in others]
+            options += [Assignment(op, (*operands[:j], b, *operands[j + 1 :])) for b in others]
         for step in options:
             if any(isinstance(a, int) for a in step.operands):
                 yield _pruned(e.point, [*steps[:k], step, *steps[k + 1 :]])
 
 
-def _pruned(point: Sequence[float], steps: Sequence[Step]) -> Expression:
+def _pruned(point: Sequence[float], steps: Sequence[Assignment]) -> Expression:
     """The expression without the variables and steps that its last step does not use."""
     n = len(point)
     needed = {n + len(steps) - 1}
@@ -276,7 +268,7 @@ def _pruned(point: Sequence[float], steps: Sequence[Step]) -> Expression:
     return Expression(
         tuple(x for i, x in enumerate(point) if i in needed),
         tuple(
-            Step(op, tuple(place[a] if isinstance(a, int) else a for a in operands))
+            Assignment(op, tuple(place[a] if isinstance(a, int) else a for a in operands))
             for k, (op, operands) in enumerate(steps, n)
             if k in needed
         ),

@@ -10,9 +10,8 @@ from typing import Any
 
 from microbp.calculus import entries, jvp
 from microbp.check.gradcheck import gradcheck
-from microbp.check.rules import show_call
 from microbp.ops import Op
-from microbp.support.text import printable
+from microbp.support.text import printable, show_call
 from microbp.testing.graphs import Fault, Passed, arity, try_op
 from microbp.value import Value
 
@@ -36,7 +35,8 @@ def check_op(op: Op, points: Iterable[Any] | None = None) -> Passed:
         if check.verdict == "wrong":
             raise Fault("\n".join(check.sentences))
         verdicts[check.verdict] += 1
-        good += [point] * check.ok
+        if check.ok:
+            good.append(point)
     if not good:
         why = "differences confirm it at none" if verdicts else "its domain holds none"
         raise Fault(f"{name} could not be checked: {why} of the points tried. Pass points=[...].")

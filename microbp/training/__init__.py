@@ -1,0 +1,1 @@
+"""Training and prediction on the compiled path."""

@@ -12,19 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from microbp.backward import blame
+from microbp.backward import topological
 from microbp.compiler.functions import numbers_of, one_output
 from microbp.compiler.plan import Plan, plan
 from microbp.compiler.trace import trace
 from microbp.compiler.trainer import Trainer
-from microbp.nn.losses import sigmoid_cross_entropy, softmax_cross_entropy, squared_error
+from microbp.nn.losses import LOSSES, squared_error
 from microbp.nn.optimizers import Optimizer
-from microbp.support.arguments import all_finite, real, sample, table, whole
+from microbp.nn.sample import as_nodes
+from microbp.support.arguments import all_finite, real, table, whole
+from microbp.support.nan import blame
 from microbp.training.progress import ProgressBar
-from microbp.training.trace_cache import recall
+from microbp.training.trace_cache import cached_trace
 from microbp.value import Value
-
-LOSSES = (squared_error, sigmoid_cross_entropy, softmax_cross_entropy)  # they read nothing else
 
 
 @dataclass
@@ -94,7 +94,7 @@ def fit(
     key = rng.getrandbits(62) if shuffle and batch < len(X) else -1
 
     def row_loss(x: list[Value], t: list[Value]) -> list[Any]:
-        return [one_output(loss(sample("the model's outputs", model(x), None), t), "loss")]
+        return [one_output(loss(as_nodes("the model's outputs", model(x), None), t), "loss")]
 
     def build() -> tuple[Plan, list[Any]]:
         graph, fixed = trace(row_loss, widths, optimizer.params)
@@ -104,7 +104,8 @@ def fit(
 
     widths = (X.shape[1], T.shape[1])
     given = (loss, widths, list(optimizer.params))
-    program, fixed = recall(model, "fit", given, build) if loss in LOSSES else build()
+    built_in = loss in LOSSES.values()  # these read nothing but their arguments
+    program, fixed = cached_trace(model, "fit", given, build) if built_in else build()
     trainer = Trainer(program, X, T, batch, key, target)
     history, earlier = History(), optimizer.updates
     bar = ProgressBar(epochs, progress)
@@ -133,7 +134,7 @@ def fit(
             if (losses := trainer.advance(goal - trainer.saved[0])) is None:
                 take_back()
                 row = trainer.failing_row()
-                x, t = sample("X", X[row], "input"), sample("T", T[row], "target")
+                x, t = as_nodes("X", X[row], "input"), as_nodes("T", T[row], "target")
                 raise _divergence(history, row, row_loss(x, t)[0], optimizer)
             if losses and losses[-1] <= target:
                 losses[-1] = trainer.mean_loss()
@@ -162,7 +163,7 @@ def fit(
 
 def _divergence(history: History, row: int, J: Value, optimizer: Optimizer) -> DivergenceError:
     if math.isnan(J.data):
-        what = f"the loss is NaN ({blame(J)})"
+        what = f"the loss is NaN ({blame(topological(J))})"
     elif math.isinf(J.data):
         what = "the loss is infinite"
     else:

@@ -12,7 +12,7 @@ from microbp.compiler.plan import Plan, plan
 from microbp.compiler.trace import trace
 from microbp.nn.network import MLP
 from microbp.support.arguments import table
-from microbp.training.trace_cache import recall
+from microbp.training.trace_cache import cached_trace
 
 
 def predict(net: MLP, X: Any) -> Array:
@@ -24,5 +24,5 @@ def predict(net: MLP, X: Any) -> Array:
         graph, fixed = trace(net, (rows.shape[1],))
         return plan(graph, None), fixed
 
-    forward, fixed = recall(net, "predict", rows.shape[1], build)
+    forward, fixed = cached_trace(net, "predict", rows.shape[1], build)
     return evaluate(forward, rows, numbers_of(fixed))[0]

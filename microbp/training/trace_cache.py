@@ -24,7 +24,7 @@ def _wiring(net: MLP) -> list[Any]:
     ]
 
 
-def recall(model: Any, purpose: str, given: Any, build: Callable[[], R]) -> R:
+def cached_trace(model: Any, purpose: str, given: Any, build: Callable[[], R]) -> R:
     """`build()`, or what it gave last time if the model and `given` are as they were then."""
     if type(model) is not MLP:
         return build()

@@ -92,8 +92,8 @@ def test_dead_units_are_named():
     for w in net.layers[0].parameters():
         w.data = -1.0
     J = loss(net)
-    assert "y_q1#1 and y_q2#1 are dead ReLU units on all 4 samples" in str(diagnose(J))
-    assert "a^2_1#1 and a^2_2#1 are dead" in str(diagnose(J, "nielsen"))
+    assert "y_q1 and y_q2 are dead ReLU units on all 4 samples" in str(diagnose(J))
+    assert "a^2_1 and a^2_2 are dead" in str(diagnose(J, "nielsen"))
     assert not diagnose(J).ok
 
 
@@ -101,7 +101,7 @@ def test_dead_units_are_named():
     ("sizes", "activation", "change", "phrase"),
     [
         ([2, 3, 1], "sigmoid", lambda w: 30.0, "are saturated sigmoid units"),
-        ([2, 3, 1], "sigmoid", lambda w: 0.0, "factor of zero"),
+        ([2, 3, 1], "sigmoid", lambda w: 0.0, "identical"),
         ([2, *[4] * 15, 1], "sigmoid", lambda w: w, "vanishes"),
         ([2, *[4] * 10, 1], "linear", lambda w: 5 * w, "explode"),
     ],

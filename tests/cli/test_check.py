@@ -72,14 +72,14 @@ def test_a_script_with_its_own_op(tmp_path, slope, status, phrase):
 
 def test_a_printed_expression_is_the_same_graph_on_the_command_line(capsys, monkeypatch):
     seen = []
-    monkeypatch.setattr("microbp.check.diagnosis.diagnose", lambda record, _: seen.append(record))
+    monkeypatch.setattr("microbp.check.diagnosis.diagnose", lambda graph, _: seen.append(graph))
     rng = random.Random(0)
     for _ in range(150):
         e = random_expression(rng)
         program, command, *args = shlex.split(e.command)
         assert (program, command) == ("microbp", "step")
         assert run(capsys, "check", *args)[0] == 0, e
-        record = seen.pop()
-        slopes = {x.label: record.grads.get(x, 0.0) for x in record.leaves}
-        assert record.output.data == pytest.approx(e(e.point), rel=1e-12), e
+        graph = seen.pop()
+        slopes = {x.label: x.grad or 0.0 for x in graph.leaves}
+        assert graph.output.value == pytest.approx(e(e.point), rel=1e-12), e
         assert [slopes.get(name, 0.0) for name in e.names] == pytest.approx(grad(e)(e.point)), e

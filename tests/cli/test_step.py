@@ -1,14 +1,12 @@
 """`microbp step` and `microbp draw`, on every kind of SOURCE."""
 
 import re
-import shlex
 import subprocess
 import sys
 
 import pytest
 
 from microbp import MLP, Value, squared_error, steps
-from microbp.cli.main import main
 from microbp.cli.sources import open_source
 
 NEURON = '"s = w*x + b; y = sigmoid(s); J = (t - y)^2 / 2" w=0.5 x=2 b=0 t=1'
@@ -40,21 +38,8 @@ if __name__ == "__main__":
 """
 
 
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Runs a command line; gives its output, or its error's message."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        with pytest.raises(SystemExit) as stop:
-            main(shlex.split(line))
-        return stop.value.code or capsys.readouterr().out
-
-    return run
-
-
-def test_piped_it_prints_every_step(run):
-    text = run(f"step {NEURON} --lr 0.1")
+def test_piped_it_prints_every_step(command):
+    text = command(f"step {NEURON} --lr 0.1")
     assert re.findall(r"Step (\d) of 6", text) == list("123456")
     assert "δ_s = e_s·g′_s = 0.2689 × 0.1966 = 0.05288" in text and "0.5106" in text
 
@@ -72,7 +57,7 @@ def test_piped_it_prints_every_step(run):
 )  # fmt: skip
 def test_formulas_as_people_type_them(formula, value):
     source = open_source(formula, ["x", "=", "3,"])
-    assert source.record.output.data == source.rebuild().data == pytest.approx(value)
+    assert source.graph.output.value == pytest.approx(value)
 
 
 @pytest.mark.parametrize(
@@ -86,8 +71,8 @@ def test_formulas_as_people_type_them(formula, value):
         ("x[0]", "only numbers", "x[0]"), ("2*sin", "needs brackets", "sin"),
     ],
 )  # fmt: skip
-def test_a_formulas_error_points_at_the_place(run, formula, message, place):
-    problem, line, pointer = run(f"step '{formula}' x=1").split("\n")
+def test_a_formulas_error_points_at_the_place(command, formula, message, place):
+    problem, line, pointer = command(f"step '{formula}' x=1").split("\n")
     assert message in problem and line[pointer.index("^") :] == place
 
 
@@ -109,17 +94,17 @@ def test_a_formulas_error_points_at_the_place(run, formula, message, place):
     ],
     ids=lambda x: x[:24],
 )  # fmt: skip
-def test_bad_input(run, line, message):
-    assert (error := run(f"step {line}")).startswith("error: ") and message in error
+def test_bad_input(command, line, message):
+    assert (error := command(f"step {line}")).startswith("error: ") and message in error
 
 
-def test_the_blackboards_network(run):
-    table = run(f"step {MAZUR} --lr 0.5 --fixed-bias --table --digits 9")
+def test_the_blackboards_network(command):
+    table = command(f"step {MAZUR} --lr 0.5 --fixed-bias --table --digits 9")
     assert "0.149780716" in table and "J = 0.291027774  (after the update)" in table
-    assert "0.1385  (BP1)" in run(f"step {MAZUR} --notation nielsen")
-    text = run("step 2-1 w_d2p=−4 --no-bias --weights '1 2' --x 1,1 --t 0 --only s_p")
+    assert "0.1385  (BP1)" in command(f"step {MAZUR} --notation nielsen")
+    text = command("step 2-1 w_d2p=−4 --no-bias --weights '1 2' --x 1,1 --t 0 --only s_p")
     assert "s_p = w_d1p·x_d1 + w_d2p·x_d2 = 1 × 1 + (-4 × 1) = -3" in text
-    assert "over 2 paths" in run(f"step {MAZUR} --paths w_d1q1")
+    assert "over 2 paths" in command(f"step {MAZUR} --paths w_d1q1")
 
 
 @pytest.mark.parametrize(
@@ -133,8 +118,8 @@ def test_the_blackboards_network(run):
         ("xor --until nan", "No gradient is NaN"),
     ],
 )
-def test_running_to_trouble(run, line, reason):
-    assert reason in run(f"step {line}").splitlines()[-1]
+def test_running_to_trouble(command, line, reason):
+    assert reason in command(f"step {line}").splitlines()[-1]
 
 
 @pytest.mark.parametrize(
@@ -142,32 +127,32 @@ def test_running_to_trouble(run, line, reason):
     ["step xor -o a.html", "step sincos -o a.md", "step xor --lr 1 -o a.tex", "draw xor -o a.svg",
      f"draw {NEURON} --highlight w --step 2 -o a.dot", "draw 2-2-1 --graph --lr 1 -o a.svg"],
 )  # fmt: skip
-def test_files(run, tmp_path, line):
+def test_files(command, tmp_path, line):
     name = line.split()[-1]
-    assert run(line).endswith(f"wrote {name}\n") and (tmp_path / name).stat().st_size > 1000
+    assert command(line).endswith(f"wrote {name}\n") and (tmp_path / name).stat().st_size > 1000
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
-def test_a_script_names_its_nodes_and_shows_its_lines(run, tmp_path, encoding, newline):
+def test_a_script_names_its_nodes_and_shows_its_lines(command, tmp_path, encoding, newline):
     (tmp_path / "train.py").write_text(SCRIPT, encoding, newline=newline)
     backward, tracer = Value.backward, sys.gettrace()
-    text = run("step train.py")
+    text = command("step train.py")
     assert re.findall(r"Step \d of 4: (.*)", text) == ["loss", "out", "v1", "product"]
     assert "product = w·xs[0] = 2 × 3 = 6\n  train.py:5: product = w * x\n" in text
     assert "epoch" not in text and not (tmp_path / "finished").exists()
     assert (Value.backward, sys.gettrace()) == (backward, tracer)
 
 
-def test_a_scripts_later_calls(run, tmp_path):
+def test_a_scripts_later_calls(command, tmp_path):
     (tmp_path / "a.py").write_text(SCRIPT, "utf-8")
-    assert "w·xs[0] = 1 × 3" in run("step a.py --call 2")
-    assert "w·xs[0] = 7 × 3" in run("step a.py 7")
-    assert "log(-2)" in run("step a.py --call nan")
-    assert "4 time(s), and none met a NaN" in run("step a.py 9 --call nan")
-    assert "never reached call 5" in run("step a.py 9 --call 5")
+    assert "w·xs[0] = 1 × 3" in command("step a.py --call 2")
+    assert "w·xs[0] = 7 × 3" in command("step a.py 7")
+    assert "log(-2)" in command("step a.py --call nan")
+    assert "4 times, and none met a NaN" in command("step a.py 9 --call nan")
+    assert "never reached call 5" in command("step a.py 9 --call 5")
 
 
-def test_a_micrograd_style_script_in_two_files(run, tmp_path):
+def test_a_micrograd_style_script_in_two_files(command, tmp_path):
     (tmp_path / "my_units.py").write_text(
         "from microbp import Value\n"
         "class Unit:\n"
@@ -182,8 +167,8 @@ def test_a_micrograd_style_script_in_two_files(run, tmp_path):
         "a, b, c = Unit(), Unit(), Unit()\n"
         "loss = (c([a([1, 2]), b([1, 2])]) - 1) ** 2; loss.backward()\n"
     )
-    text = run("step a.py")
-    assert "∂loss/∂c.w[1] = −δ_p·y_q2" in text and "my_units.py:7: return act.tanh()" in text
+    text = command("step a.py")
+    assert "∂loss/∂c.w[1] = −δ_act#3·y_q2" in text and "my_units.py:7: return act.tanh()" in text
 
 
 @pytest.mark.parametrize(
@@ -195,31 +180,31 @@ def test_a_micrograd_style_script_in_two_files(run, tmp_path):
         ("import sys\nsys.exit('no data')\n", "no data"),
     ],
 )
-def test_a_script_that_fails(run, tmp_path, script, message):
+def test_a_script_that_fails(command, tmp_path, script, message):
     (tmp_path / "a.py").write_text(script)
-    assert message in run("step a.py")
+    assert message in command("step a.py")
 
 
-def test_a_saved_model(run, tmp_path):
+def test_a_saved_model(command, tmp_path):
     net = MLP([2, 2, 1], seed=4)
     net.save(tmp_path / "m.json")
     (tmp_path / "d.csv").write_text("1,2,0\n3,4,1\n5,6,0\n")
     expected = str(steps(squared_error(net([3, 4]), [1])))
-    assert run("step m.json --data d.csv --row 2").startswith(expected)
-    assert run("step m.json --x 3,4 --t 1").startswith(expected)
-    assert "--data FILE" in run("step m.json")
+    assert command("step m.json --data d.csv --row 2").startswith(expected)
+    assert command("step m.json --x 3,4 --t 1").startswith(expected)
+    assert "--data FILE" in command("step m.json")
     (tmp_path / "d.csv").rename(tmp_path / "d.txt")
-    assert "overwrite" in run("step m.json --data d.txt -o d.txt")
+    assert "overwrite" in command("step m.json --data d.txt -o d.txt")
 
 
-def test_a_script_whose_training_diverges(run, tmp_path):
+def test_a_script_whose_training_diverges(command, tmp_path):
     (tmp_path / "a.py").write_text(
         "from microbp import DivergenceError, Value\n"
         "error = DivergenceError('diverged')\n"
         "error.graph = Value(1000, label='s').exp()\n"
         "raise error\n"
     )
-    assert "J = exp(s) = ∞" in run("step a.py")
+    assert "J = exp(s) = ∞" in command("step a.py")
 
 
 def test_a_formula_loads_no_heavy_library():
@@ -230,3 +215,14 @@ def test_a_formula_loads_no_heavy_library():
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8")
     assert "∂J/∂x = 3 + 3 = 6" in done.stdout and done.stdout.endswith("set()\n")
+
+
+def test_the_table_states_the_problem(command):
+    table = command("step 2-2-1 --seed 7 --table")
+    assert re.search(r"x_d1 = \S+, x_d2 = \S+\nt_p = 1\ny_q1 = σ.*\nJ = ½·\(t_p − z_p\)²", table)
+
+
+@pytest.mark.parametrize(("name", "neurons"), [("w_d1q1", True), ("x_d2", True), ("t_p1", False)])
+def test_a_highlight_keeps_the_picture_of_neurons(command, tmp_path, name, neurons):
+    command(f"draw 2-2-2 --highlight {name} -o a.svg")
+    assert ("A 2-2-2 network" in (tmp_path / "a.svg").read_text("utf-8")) == neurons

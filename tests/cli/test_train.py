@@ -8,11 +8,11 @@ import pytest
 from helpers.tables import HEADER, plants, predict, run, train, write
 
 from microbp import MLP, load
+from microbp.cli.sources import open_source
 from microbp.data.problems import sincos
-from microbp.training import fit as training
 from microbp.tables.datasets import from_table, split
-from microbp.tables.samples import model_sample
 from microbp.tables.table import read_table
+from microbp.training import fit as training
 
 ROWS = plants()
 QUICK = ("--epochs", 60, "--hidden", 8)
@@ -162,14 +162,17 @@ def test_a_network_saved_from_python(table):
     net.save("m.json")
     write(table, "0.5,2,1\n")
     assert float(predict("m.json", table)[1][0]) == net.predict([[0.5, 2]])[0, 0]
-    assert model_sample("m.json", table, 1)[1].data == (1 - net([0.5, 2])[0].data) ** 2 / 2
+    assert (
+        open_source("m.json", data=table, row=1).graph.output.value
+        == (1 - net([0.5, 2])[0].data) ** 2 / 2
+    )
 
 
 def test_the_loss_of_one_row(table, model):
-    _, J = model_sample(model, table, 2, "utf-8")
-    assert J.data == pytest.approx(-np.log(float(predict(model, table)[2][2])))
+    J = open_source(str(model), data=table, row=2, encoding="utf-8").graph.output
+    assert J.value == pytest.approx(-np.log(float(predict(model, table)[2][2])))
     with pytest.raises(ValueError, match="from 1 to 60"):
-        model_sample(model, table, 0)
+        open_source(str(model), data=table, row=0)
 
 
 @pytest.mark.parametrize(

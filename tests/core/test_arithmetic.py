@@ -88,8 +88,8 @@ NANS = {
     "pow(-4, 0.5)": lambda x: x**0.5,
     "log(-4)": lambda x: (x.log() * 2).tanh(),
     "sqrt(-4)": lambda x: maximum(0, minimum(x.sqrt().relu(), 1)),
-    "sub(inf, inf)": lambda x: (y := (x * -1000).exp()) - y,
-    "sin(inf)": lambda x: (x * -1000).exp().sin(),
+    "sub(∞, ∞)": lambda x: (y := (x * -1000).exp()) - y,
+    "sin(∞)": lambda x: (x * -1000).exp().sin(),
 }
 
 

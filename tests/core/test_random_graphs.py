@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from microbp import grad, gradcheck, hessian, jvp
 from microbp.ops import OPS, detach, multiply
 from microbp.testing import Expression, expressions, random_expression
-from microbp.testing.graphs import Step, tame
+from microbp.testing.graphs import Assignment, tame
 
 # With detach, the "gradient" is the gradient of no one function, so its Hessian is not symmetric.
 ATTACHED = [op for op in OPS.values() if op is not detach]
@@ -33,7 +33,7 @@ def test_they_agree_on_larger_graphs_that_use_every_op():
 
 
 def test_the_agreement_test_can_fail(monkeypatch):
-    e = Expression((2.0, 3.0), (Step(multiply, (0, 1)),))
+    e = Expression((2.0, 3.0), (Assignment(multiply, (0, 1)),))
     monkeypatch.setattr(multiply, "partials", (lambda a, b, y: b * (1 + 1e-9), lambda a, b, y: a))
     with pytest.raises(AssertionError, match="backward is off"):
         assert_engines_agree(e, [backward])

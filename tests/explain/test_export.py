@@ -30,7 +30,7 @@ def test_labels_stay_text_in_markdown():
 def test_labels_stay_text_in_mathml():
     S = steps(labelled())
     for label in LABELS:
-        tree = ElementTree.fromstring(S.forward(S.names.find(label)).mathml())
+        tree = ElementTree.fromstring(S.writer.forward(S.graph.find(label)).mathml())
         assert tree.find("mi").text == label
 
 

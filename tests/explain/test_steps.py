@@ -8,8 +8,7 @@ from helpers.graphs import LABELS, arithmetic, baydin, graphs, labelled, leaves,
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from microbp import MLP, SGD, Adam, Value, define_op, maximum, squared_error, steps
-from microbp.graph.graph import Record
+from microbp import MLP, Adam, Value, define_op, maximum, snapshot, squared_error, steps
 
 
 def totals(S, x):
@@ -36,7 +35,7 @@ def test_totals_equal_backward(graph):
     S = steps(J)
     completed = [f for step in reversed(S) for f in step.flows if f.complete]
     assert [x.grad for x in xs] == [0] * len(xs)
-    assert len(completed) == len({f.input for f in completed}) == len(S.record.nodes) - 1
+    assert len(completed) == len({f.input for f in completed}) == len(S.graph.nodes) - 1
     J.backward()
     for f in completed:
         assert f.total == pytest.approx(f.input.grad, rel=0, abs=0, nan_ok=True)
@@ -53,7 +52,6 @@ def test_printed_arithmetic_holds_even_after_leaves_change(graph, changes):
     S = steps(J)
     for line, got, shown in arithmetic(str(S)):
         assert got == pytest.approx(shown, rel=3e-3, abs=1e-300), line
-    assert bool(S.record.changed or S.record.lost) <= any(changes)
     assert "\\end{document}" in S.latex(lr=0.1)
 
 
@@ -64,36 +62,16 @@ def test_digits_grow_where_rounding_would_mislead():
     assert len(list(arithmetic(text))) == 2
 
 
-def test_after_an_update_the_steps_are_those_of_the_forward_pass():
-    J, net = mazur()
-    before = list(map(str, steps(J))), str(steps(J).table(0.5))
-    J.backward()
-    SGD(net.parameters(), 0.5).step()
-    assert (list(map(str, steps(J))), str(steps(J).table(0.5))) == before
-    assert "w_d1q1 was 0.15 and is now 0.149781" in str(steps(J))
-
-
 @pytest.mark.parametrize("g", ["sigmoid", "relu", "tanh"])
-def test_every_old_weight_of_a_batch_is_recovered(g):
+def test_every_old_weight_of_a_batch_is_kept(g):
     net, rng = MLP([60, 12, 8, 3], g, seed=0), random.Random(0)
     X = [[rng.choice([0, rng.random()]) for _ in range(60)] for _ in range(3)]
     J = sum(squared_error(net(x), [1, 0, 0]) for x in X) / 3
     old = [w.data for w in net.parameters()]
     J.backward()
     Adam(net.parameters(), 0.01).step()
-    record = Record(J)
-    assert record.changed and not record.lost
-    assert list(map(record.value, net.parameters())) == pytest.approx(old, abs=1e-14)
-
-
-def test_an_old_value_past_recall_is_not_shown():
-    (w,) = leaves(w=2.0)
-    J = w.sin()
-    w.data = 10.0
-    S = steps(J)
-    assert "J = sin(w) = 0.9093" in str(S) and "10" not in f"{S}{S.table(0.1)}"
-    with pytest.raises(ValueError, match="build the loss again"):
-        S.record.update(0.1)
+    graph = snapshot(J)
+    assert [graph.find(w).value for w in net.parameters()] == old
 
 
 def test_a_gradient_that_never_arrived_is_not_shown_as_zero():
@@ -139,10 +117,10 @@ def test_names_are_unique_and_stable():
         a, b, c = leaves(h=1, v1=2, J=3)
         return ((a * b).named("h") + (b * c).named("h#1")) * Value(4)
 
-    names = [[str(r.names()[x]) for x in r.nodes] for r in (Record(build()), Record(build()))]
+    names = [[str(r.names()[x]) for x in r.nodes] for r in (snapshot(build()), snapshot(build()))]
     assert names[0] == names[1] == ["h#2", "v1", "J", "h#3", "h#1", "vv1", "u1", "vv2"]
-    record = Record(build())
-    assert [record.names().find(name) for name in names[0]] == record.nodes
+    graph = snapshot(build())
+    assert [graph.find(name) for name in names[0]] == list(graph.nodes)
 
 
 def test_labels_are_shown_as_typed():

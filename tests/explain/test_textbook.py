@@ -7,7 +7,6 @@ from helpers.graphs import arithmetic, leaves, mazur
 
 import microbp as m
 from microbp import MLP, Layer, Value, squared_error, steps
-from microbp.graph.graph import Record
 
 
 def mazurs_slopes():
@@ -67,7 +66,7 @@ def test_the_mean_over_samples():
     S = steps(m.total(squared_error(net([x, 1]), [x]) for x in range(4)) / 4)
     assert "e_p#3 = 0.25·(t_p#3 − z_p#3)" in str(S["z_p#3"])
     assert "3 consumers to come: s_p#3, s_p#2, s_p#1" in str(S["s_p#4"])
-    assert str(S.table()).count("w_d1q1") == 1 and len(S.record.neurons) == 12
+    assert str(S.table()).count("w_d1q1") == 1 and len(S.graph.neurons) == 12
 
 
 @pytest.mark.parametrize(
@@ -94,7 +93,7 @@ def test_a_neuron_built_by_hand(build):
         "0.1966",
         "0.05288",
     ]
-    assert S.record.weights == [w, b]
+    assert S.graph.weights == (S.graph.find(w), S.graph.find(b))
 
 
 def test_a_hand_built_network_reads_as_the_built_in_one():
@@ -105,15 +104,17 @@ def test_a_hand_built_network_reads_as_the_built_in_one():
                 for u in layer.neurons]  # fmt: skip
         x = list(map(g, sums))
     built_in = squared_error(net([0.3, -0.7]), [1], half=False)
-    assert str(steps((x[0] - 1) ** 2).table(0.1)) == str(steps(built_in).table(0.1))
+    by_hand, expected = (steps(J).table(0.1) for J in ((x[0] - 1) ** 2, built_in))
+    assert str(by_hand.rows) == str(expected.rows)
+    assert str(by_hand.notes[-1]) == str(expected.notes[-1])
 
 
 def test_a_threshold_and_a_plain_function():
     w, x, theta = leaves(w=0.5, x=2, theta=1)
     assert "∂z_p/∂theta = δ_p = -0.25" in str(steps((w * x - theta).sigmoid()))
-    assert not Record((w + x).tanh() * w).neurons
+    assert not m.snapshot((w + x).tanh() * w).neurons
     t = Value(3, label="t")
-    assert Record((w * x + theta - t) ** 2).weights == [w, theta]
+    assert [x.label for x in m.snapshot((w * x + theta - t) ** 2).weights] == ["w", "theta"]
 
 
 @pytest.mark.parametrize("notation", ["lecture", "nielsen"])
@@ -122,12 +123,14 @@ def test_a_threshold_and_a_plain_function():
 def test_every_network_has_its_deltas(notation, g, loss):
     net = MLP([2, 3, 2, 2, 2, 2, 2, 2, 2], g, "linear", seed=3)
     S = steps(loss(net([0.5, -1]), [0, 1]), notation)
-    record = S.record
-    assert len(record.neurons) == 17
-    assert len({str(S.names[x]) for x in record.nodes}) == len(record.nodes) and "#" not in str(S)
-    for unit in record.neurons:
-        if (delta := record.delta(unit, notation)) is not None:
-            assert S.textbook.error(unit) * record.slope(unit) == pytest.approx(delta)
+    graph = S.graph
+    assert len(graph.neurons) == 17
+    assert len({graph.name(x, notation) for x in graph.nodes}) == len(
+        graph.nodes
+    ) and "#" not in str(S)
+    for unit in graph.neurons:
+        if (delta := graph.delta(unit, notation)) is not None:
+            assert S.textbook.error(unit) * graph.activation_slope(unit) == pytest.approx(delta)
     for line, got, shown in arithmetic(str(S)):
         assert got == pytest.approx(shown, rel=3e-3), line
 

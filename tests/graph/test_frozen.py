@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import microbp
 import viz
 from microbp import MLP, SGD, Value, diagnose, dot, paths, sigmoid, squared_error, steps, total
+from microbp.graph import update
 
 
 def views(J, leaf):
@@ -121,12 +122,16 @@ def test_the_caller_can_say_which():
 
 def test_a_branch_that_the_update_could_flip():
     w, b = leaves(w=0.1, b=0)
+    assert "J = 0.75  (after" in str(steps(max(0, 1 - (w * 2 + b))).table(lr=0.01))
+    w, b = leaves(w=0.1, b=0)
+    assert "left out" in str(steps(min(w + b, w * w + 1)).table(lr=0.01))
+    w, b = leaves(w=0.1, b=0)
     assert "left out" in str(steps(max(0, 1 - (w * 2 + b))).table(lr=0.5))
     w, b = leaves(w=0.1, b=0)
     J = microbp.maximum(0, 1 - (w * 2 + b))
-    assert J > 0  # a test after the forward pass had no part in it
-    assert "J = 0  (after the update" in str(steps(J).table(lr=0.5))
-    w.data = 0.2  # nor had a test of other numbers
+    assert J < 5  # this branch would go the same way again
+    assert " = 0  (after the update" in str(steps(J).table(lr=0.5))
+    w.data = 0.2  # and a test of other numbers had no part in a later pass
     b.data = 0.1
     assert "(after the update" in str(steps(w * 2 + b).table(lr=0.5))
 
@@ -134,7 +139,9 @@ def test_a_branch_that_the_update_could_flip():
 def test_a_branch_on_an_input_or_a_shift_that_cancels_is_harmless():
     w, x = leaves(w=0.5, x=2)
     J = -microbp.softmax([w * max(x, 0), x])[0].log()
-    assert "J = 0.5185  (after the update" in str(steps(J).table(lr=0.5))
+    moved = 0.5 - 0.5 * microbp.snapshot(J).find(w).grad
+    expected = -microbp.log(microbp.softmax([moved * 2, 2])[0])
+    assert f"J = {expected:.4g}  (after the update" in str(steps(J).table(lr=0.5))
 
 
 @pytest.mark.parametrize("g", [lambda s: s * sigmoid(s), lambda s: s + s.tanh(), sigmoid])
@@ -151,7 +158,9 @@ def test_every_delta_is_the_error_times_the_slope(g):
 @pytest.mark.parametrize("lr", [0.1, 0.9, 1e-3, 1 / 3])
 def test_a_step_size_is_shown_as_typed(lr):
     S = steps(mazur()[0])
-    assert f"{lr!r} × " in str(S.update(S.graph.weights[0], lr)) and f"η = {lr!r}" in str(S.table(lr))
+    assert f"{lr!r} × " in str(
+        S.writer.update(S.graph.weights[0], update(S.graph, lr))
+    ) and f"η = {lr!r}" in str(S.table(lr))
 
 
 def test_a_fold_counts_its_closed_gates():

@@ -46,14 +46,15 @@ def test_the_update_moves_the_weights_and_says_which(command, script, lr, expect
 
 def test_a_weight_is_not_told_by_its_position(command, tmp_path):
     assert "-0.6666" in command("step a.py --lr .01 --table", ONE_NEURON)
-    command("draw a.py -o a.dot", ONE_NEURON.replace("w", "weight1"))
+    command("draw a.py -o a.dot", re.sub(r"\bw\b", "weight1", ONE_NEURON))
     assert "<b>weight1</b>  weight" in (tmp_path / "a.dot").read_text("utf-8")
 
 
 def test_train_overrules_the_script(command):
     table = command("step a.py --lr .1 --table --train W[0],W[1],b", EMBEDDING)
     assert new_loss(table) == 0.2347
-    assert "did you mean" in command("step a.py --train W", EMBEDDING)
+    assert command("step a.py --lr .1 --table --train W,b", EMBEDDING) == table
+    assert "no node is named 'V'" in command("step a.py --train V", EMBEDDING)
     assert "is computed" in command("step a.py --train loss", EMBEDDING)
 
 
@@ -114,7 +115,7 @@ def test_the_update_shown_is_the_scripts_own(command, seed):
     loss, weights = runpy.run_path("a.py")["seen"]
     assert new_loss(table) == pytest.approx(loss, rel=1e-9), script
     for name, weight in zip(trained, weights, strict=True):
-        shown = re.search(rf"(?:^| ){name} +\S+ +\S+ +(\S+)$", table, re.M)[1]
+        shown = re.search(rf"(?:^| ){name} +\S+ +\S+ +([-\d]\S*)$", table, re.M)[1]
         assert float(shown) == pytest.approx(weight, rel=1e-9), script
 
 

@@ -8,7 +8,6 @@ from helpers import reference
 import microbp
 from microbp import Value, jvp, squared_error, value_and_grad
 from microbp.backward import topological
-from microbp.check.rules import numbers
 from microbp.nn import matrix_backprop
 
 
@@ -42,10 +41,10 @@ def bulk(e):
     J = e([Value(x) for x in e.point])
     nodes, flows = topological(J), {J: 1.0}
     for node in reversed(nodes):
-        for _, x, local in node.edges():
+        for x, local in zip(node.inputs, node.local_grads, strict=True):
             flows[x] = flows.get(x, 0.0) + flows[node] * abs(local)
     terms = (
-        flows[node] * abs(x) for node in nodes if node.op and node.op.lists for x in numbers(node)
+        flows[node] * abs(x) for node in nodes if node.op and node.op.lists for x in node.numbers
     )
     return max(1.0, abs(J.data), *flows.values(), *terms)
 

@@ -46,7 +46,7 @@ def test_signals_keep_their_size_at_the_start(activation):
 @pytest.mark.parametrize(
     ("mistake", "error", "message"),
     [
-        (lambda: MLP(3, [4, 4, 1]), TypeError, r"MLP\(\[3, 4, 4, 1\]\)"),
+        (lambda: MLP(3, [4, 4, 1]), TypeError, r"MLP\(\[3, 4, 4, 1\], "),
         (lambda: MLP([3]), ValueError, "output size"),
         (lambda: MLP([3, 0, 1]), ValueError, "at least 1"),
         (lambda: MLP([3, 1], "sigmod"), ValueError, "sigmoid, tanh"),

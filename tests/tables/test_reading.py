@@ -10,7 +10,8 @@ from helpers.tables import HEADER, plants, text_of, write
 from hypothesis import given
 from hypothesis import strategies as st
 
-from microbp.tables import cells, table as tables
+from microbp.tables import cells
+from microbp.tables import table as tables
 from microbp.tables.datasets import from_table
 from microbp.tables.table import Reading, read_table
 

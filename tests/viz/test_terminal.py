@@ -54,7 +54,7 @@ def test_keys():
     assert "did you mean" in show(stepper, "/", "y", "enter")
     assert "0.3589" in show(stepper, "G", "right")
     assert "Step 9 of 9" in show(stepper, "left")
-    assert "s_q1 = w_d1q1·x_d1" in show(stepper, "f", "page down")
+    assert "s_q1 = w_d1q1·x_d1" in show(stepper, "f", "pagedown")
     assert "No gradient is NaN" in show(stepper, "x")
     assert not stepper.press("q")
 

@@ -1,0 +1,1 @@
+"""Still pictures: a graph is folded, worded as a figure, laid out, and painted."""

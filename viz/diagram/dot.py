@@ -74,9 +74,9 @@ def source(figure: Figure, colours: Mapping[str, str]) -> str:
 
 def _card_label(card: Card) -> str:
     base, sub, sup = map(_literal, card.name)
-    name = (
-        f"<b>{base or ' '}</b>" + f"<sup>{sup}</sup>" * bool(sup) + f"<sub>{sub}</sub>" * bool(sub)
-    )
+    name = f"<b>{base or ' '}</b>"
+    name += f"<sup>{sup}</sup>" if sup else ""
+    name += f"<sub>{sub}</sub>" if sub else ""
     rows = (_literal(f"{key} {text}") for key, text in card.rows.items())
     return "<" + "<br/>".join([f"{name}  {_literal(card.caption)}", *rows]) + ">"
 
@@ -115,6 +115,7 @@ def paint(scene: Scene, colours: Mapping[str, str], form: str) -> bytes:
             lines.append(
                 f'{i} [pos="{shape.x + side * 36 * 40:.2f},{h - shape.y:.2f}" width=40 height=0.02 '
                 f'shape=none label="{_literal(shape.text)}{end}" fontsize={shape.size:.1f} '
-                f'fontname="{_FAMILIES}{" Bold" * shape.bold}" fontcolor="{colours[shape.colour]}"]'
+                f'fontname="{_FAMILIES}{" Bold" if shape.bold else ""}" '
+                f'fontcolor="{colours[shape.colour]}"]'
             )
     return run("\n".join([*lines, "}"]), "nop2", form)

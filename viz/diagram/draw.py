@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
 from functools import cached_property
-from pathlib import Path
 
 from microbp import MLP, Value
-from microbp.graph.graph import Record
-from microbp.graph.names import notation_named
-from microbp.support.arguments import whole
+from microbp.graph import Graph, Node, Weights, snapshot
+from microbp.support.arguments import digit_count, one_of
 from microbp.support.collector import collector_paused
-from microbp.support.files import write_atomically
+from microbp.support.files import file_format, write_atomically
 from viz.diagram import dot
 from viz.diagram.figure import Figure
 from viz.diagram.network_view import NetworkView
@@ -23,13 +20,6 @@ from viz.diagram.svg import to_svg
 FORMATS = (".svg", ".png", ".pdf", ".dot", ".gv")
 FOLDS = ("auto", "none", "neuron", "layer", "sample")
 DIRECTIONS = ("LR", "TB", "RL", "BT")
-
-
-def one_of(name: str, choice: object, choices: Collection[str]) -> str:
-    for known in choices:
-        if isinstance(choice, str) and choice.lower() == known.lower():
-            return known
-    raise ValueError(f"{name} is one of {', '.join(choices)}; not {choice!r}")
 
 
 class Diagram:
@@ -50,7 +40,7 @@ class Diagram:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the format that the file's suffix names."""
-        suffix = one_of("a diagram's format", Path(path).suffix, FORMATS)
+        suffix = file_format(path, FORMATS)
         if suffix in (".png", ".pdf"):
             write_atomically(path, dot.paint(self.scene, self._colours, suffix[1:]))
         else:
@@ -65,16 +55,17 @@ class Diagram:
 
 @collector_paused()
 def draw(
-    subject: Value | Record | MLP,
-    loss: Value | Record | None = None,
+    subject: Value | Graph | MLP,
+    loss: Value | Graph | None = None,
     *,
     direction: str = "LR",
-    highlight: Value | str | None = None,
+    highlight: Value | Node | str | None = None,
     step: int | None = None,
     notation: str = "lecture",
     fold: str = "auto",
     theme: str = "light",
     digits: int = 4,
+    weights: Weights = None,
 ) -> Diagram:
     """Draw the graph behind a node; or a network's neurons and weights, with the δs of `loss`.
 
@@ -83,18 +74,18 @@ def draw(
     steps. `fold` is "auto", "none", "neuron", "layer" or "sample".
     """
     direction, fold = one_of("direction", direction, DIRECTIONS), one_of("fold", fold, FOLDS)
-    theme, digits = one_of("theme", theme, THEMES), min(whole("digits", digits), 17)
-    notation = notation_named(notation).name
+    theme, digits = one_of("theme", theme, THEMES), digit_count(digits)
     if isinstance(subject, MLP):
         if step is not None or fold != "auto":
             raise ValueError(
                 "step and fold apply to a graph: write draw(loss, ...) without the net"
             )
-        view = NetworkView(subject, None if loss is None else Record.of(loss), notation, digits)
-        leaf = view.names.find(highlight) if isinstance(highlight, str) else highlight
-        return Diagram(view.figure(direction, leaf), theme)
+        graph = None if loss is None else snapshot(loss, weights, notation)
+        view = NetworkView(subject, graph, notation, digits)
+        return Diagram(view.figure(direction, highlight), theme)
     if loss is not None:
         raise TypeError(f"loss goes with an MLP, not a {type(subject).__name__}: write draw(loss)")
     from viz.diagram.graph_view import graph_figure  # it loads NumPy, which a network does not need
 
-    return Diagram(graph_figure(subject, direction, highlight, step, notation, fold, digits), theme)
+    figure = graph_figure(subject, weights, direction, highlight, step, notation, fold, digits)
+    return Diagram(figure, theme)

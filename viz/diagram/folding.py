@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from microbp import Value, ops
+from microbp.graph import summands
 from viz.diagram import layout
-from viz.diagram.wiring import LEAF_ROLES, Array, Wiring
+from viz.diagram.wiring import LEAF_ROLES, Array, Wiring, orders
+from viz.diagram.wording import repeats
 
 EASY_NEURONS = 4  # more than this many read better folded
 EASY_WIDTH = 12  # and a wider layer reads better as one stack
@@ -102,21 +103,23 @@ class Folding:
 
     def by_sample(self, heads: Array, terms: int) -> None:
         self.group = np.unique(heads, return_inverse=True)[1]
-        samples = 1 + max((unit.sample for unit in self.wiring.record.neurons), default=0)
-        what = f"{samples:,} samples" if samples > 1 else f"the {terms:,} terms of the sum"
-        self.notes.append(f"Folded by sample: {what} lie on top of each other.")
+        what = repeats(self.wiring.graph) or f"the {terms:,} terms of the sum"
+        by = "sample" if what.endswith("samples") else "term"
+        self.notes.append(f"Folded by {by}: {what} lie on top of each other.")
 
     def by_neuron(self, layers: bool) -> None:
         """A neuron's sum and activation share a card; given `layers`, so does its whole layer."""
-        wiring, units = self.wiring, self.wiring.record.neurons
-        heads = ys = wiring.positions(map(attrgetter("y"), units))
+        wiring, units = self.wiring, self.wiring.graph.neurons
+        heads = ys = orders(map(attrgetter("y"), units))
         if layers:
             layer = np.fromiter(map(attrgetter("layer"), units), int)
             _, firsts, which = np.unique(layer, return_index=True, return_inverse=True)
             heads = ys[firsts][which]
         parts = list(map(attrgetter("parts"), units))
         into = np.concatenate([heads, heads, np.repeat(heads, list(map(len, parts)))])
-        self.merge(np.concatenate([wiring.sums, ys, wiring.positions(chain(*parts))]), into)
+        self.merge(
+            np.concatenate([orders(map(attrgetter("s"), units)), ys, orders(chain(*parts))]), into
+        )
         if layers:
             self.notes.append("Folded by layer: a stack holds a whole layer, or all its weights.")
             is_y = np.zeros(len(self.group), bool)
@@ -128,7 +131,7 @@ class Folding:
                 self.notes.append("A layer feeds itself, and those edges are inside its stack.")
             return
         leaves, (first, last) = self.wiring.leaves, self._users()
-        own = (self.wiring.roles <= LEAF_ROLES.index("bias")) & (first == last)
+        own = (self.wiring.roles <= LEAF_ROLES.index("leaf")) & (first == last)
         own &= np.isin(first, self.group[into])
         self.merge(leaves[own], self.wiring.first_use[leaves[own]])
         self.notes.append("Folded by neuron: a card holds a neuron's weights, sum and activation.")
@@ -205,19 +208,19 @@ def too_large(how: str) -> ValueError:
 
 def _plans(wiring: Wiring, how: str) -> list[tuple[bool, str]]:
     """What to try, from the mildest on: whether to overlay samples, and how to fold neurons."""
-    neurons = wiring.record.neurons
-    samples = 1 + max((unit.sample for unit in neurons), default=0)
+    neurons = wiring.graph.neurons
+    firings = 1 + max((unit.firing for unit in neurons), default=0)
     if how in ("none", "neuron", "layer"):
-        return [(samples > 1, how)] if neurons and how != "none" else [(False, "")]
-    levels = [""] * (len(neurons) <= EASY_NEURONS * samples)
+        return [(firings > 1, how)] if neurons and how != "none" else [(False, "")]
+    levels = [""] if len(neurons) <= EASY_NEURONS * firings else []
     if neurons:
-        levels += ["neuron"] * (max(unit.unit for unit in neurons) < EASY_WIDTH) + ["layer"]
+        narrow = max(unit.index for unit in neurons) < EASY_WIDTH
+        levels += ["neuron", "layer"] if narrow else ["layer"]
     overlaid = [(True, level) for level in levels]
-    if how == "sample":
+    if how == "sample" or (firings > 1 and len(neurons) > EASY_NEURONS):
         return overlaid
-    if samples > 1:
-        return [(False, "")] * (len(neurons) <= EASY_NEURONS) + overlaid
-    return [(False, level) for level in levels] + overlaid
+    apart = [""] if firings > 1 else levels
+    return [(False, level) for level in apart] + overlaid
 
 
 def _attempts(wiring: Wiring, how: str) -> Iterator[Folding]:
@@ -242,18 +245,15 @@ def _overlay(wiring: Wiring) -> tuple[Array, int] | None:
 
     Two nodes coincide if they have one op and sit at the same input of consumers that coincide.
     """
-    index, nodes = wiring.index, wiring.nodes
-    top = nodes[-1]
-    while not _adds(top) and len(top.inputs) == 1:
-        top = top.inputs[0]
-    sums, terms = _summands(top)
+    nodes = wiring.nodes
+    sums, terms = summands(nodes[-1])
     if len(terms) < 2:
         return None
     head, heads = [-1] * len(nodes), dict[object, int]()
     for node in terms:
-        head[index[node]] = heads.setdefault(node.op, index[node])
+        head[node.order] = heads.setdefault(node.op, node.order)
     for node in sums:
-        head[index[node]] = index[sums[-1]]
+        head[node.order] = sums[-1].order
     # An operation goes by its last use. A leaf goes by its first, which is no weight penalty.
     edge, role = np.zeros(len(nodes), int), np.zeros(len(nodes), int)
     np.maximum.at(edge, wiring.source, np.arange(len(wiring.source)))
@@ -268,19 +268,3 @@ def _overlay(wiring: Wiring) -> tuple[Array, int] | None:
         if head[i] < 0:
             head[i] = heads.setdefault((head[target[i]], position[i], nodes[i].op, roles[i]), i)
     return np.array(head), len(terms)
-
-
-def _adds(node: Value) -> bool:
-    return node.op is ops.add or node.op is ops.plain_sum
-
-
-def _summands(top: Value) -> tuple[list[Value], list[Value]]:
-    """The nodes that add up to `top`, scaled subtotals too, and the operations that they add."""
-    sums, terms, seen = [top] if _adds(top) else [], list[Value](), {top}
-    for node in sums:  # the list grows as we walk it
-        for x in node.operands:
-            if type(x) is not float and x.op is not None and x not in seen:
-                seen.add(x)
-                scales = x.op in (ops.multiply, ops.divide) and len(inputs := x.inputs) == 1
-                (sums if _adds(inputs[0] if scales else x) else terms).append(x)
-    return sums, terms

@@ -6,9 +6,9 @@ from collections import Counter
 from itertools import pairwise
 from math import copysign, hypot
 
-from microbp import MLP, Neuron, Value, total
-from microbp.graph.graph import Record
-from microbp.graph.neurons import Unit
+from microbp import MLP, Value, total
+from microbp.graph import Graph, Node, Unit, snapshot
+from microbp.support.text import counted, ends
 from viz.diagram import wording
 from viz.diagram.figure import Card, Figure, Label, Link, Point
 from viz.diagram.shapes import MARGIN, SMALL, label_size, name_width, straight
@@ -22,70 +22,61 @@ LABELLED = 9  # weights between two layers
 Columns = dict[int, dict[int | None, Card]]  # by layer and unit; None stands for the middle units
 
 
-def _ends(count: int, most: int) -> list[int | None]:
-    """0, 1, …, count − 1, with None for the middle if there are more than `most`."""
-    return [*range(count)] if count <= most else [*range(ENDS), None, *range(count - ENDS, count)]
-
-
 class NetworkView:
-    """Layer 0 is the input. Without a record it shows the weights alone."""
+    """Layer 0 is the input. Without a loss it shows the weights alone."""
 
-    def __init__(self, net: MLP, record: Record | None, notation: str, digits: int) -> None:
-        self.net, self.record, self.notation, self.digits = net, record, notation, digits
-        self.sizes, self.notes = net.sizes, list[str]()
-        self.layers = _ends(len(self.sizes), MOST_LAYERS)
-        # The record of a pass on zeros lends its names, where there is no pass to show.
-        named = record or Record(total(net([0.0] * self.sizes[0])))
-        self.names, fired = named.names(notation), dict[Value, list[Unit]]()
-        for unit in named.neurons:
-            fired.setdefault(unit.key[0], []).append(unit)
-        self.units = {n: units[0] for layer in net.layers for n in layer.neurons
-                      if (units := fired.get(n.w[0]))}  # fmt: skip
+    def __init__(self, net: MLP, loss: Graph | None, notation: str, digits: int) -> None:
+        self.net, self.loss, self.notation, self.digits = net, loss, notation, digits
+        self.sizes = net.sizes
+        self.layers = ends(range(len(self.sizes)), MOST_LAYERS, ENDS)
+        # Where there is no loss, a pass on zeros gives the weights and their names.
+        self.graph = graph = loss or snapshot(total(net([0.0] * self.sizes[0])))
+        self.names = graph.names(notation)
+        firsts = {unit.weights[0]: unit for unit in reversed(graph.neurons) if unit.s.place}
+        neurons = [n for layer in net.layers for n in layer.neurons if n.w[0] in graph]
+        self.units = {n: unit for n in neurons if (unit := firsts.get(graph.find(n.w[0])))}
         if not self.units:
             raise ValueError("this loss was not computed from this network: pass the loss of "
                              "net(x), or draw the loss alone")  # fmt: skip
-        samples = max(len(fired[n.w[0]]) for n in self.units)
-        self.pass_shown = record if samples == 1 else None
-        if record and samples > 1:
-            self.notes.append(f"The loss covers {samples:,} samples, and each has its own δ: "
-                              "pass one sample's loss to see them.")  # fmt: skip
+        self.repeats = wording.repeats(graph)
+        self.shows_pass = loss is not None and not self.repeats
 
-    def figure(self, direction: str, highlight: Value | None = None) -> Figure:
+    def figure(self, direction: str, highlight: Value | Node | str | None) -> Figure:
         columns = {l: {j: self._card(l, j) for j in self._shown(l)}
                    for l in self.layers if l is not None}  # fmt: skip
         steps = [(a, b) for a, b in pairwise(self.layers) if a is not None and b is not None]
         dense = any(self.sizes[a] * self.sizes[b] > LABELLED for a, b in steps)
         cards = [card for column in columns.values() for card in column.values()]
-        measure = f"∂{self._loss}/∂w" if self.record else "weight"
+        measure = f"∂{self._loss}/∂w" if self.loss else "weight"
         title = f"A {'-'.join(map(str, self.sizes))} network"
         figure = Figure(cards, [], direction, title, measure, self._notes(dense), dense)
-        weights: dict[Value, Link] = {}
+        weights: dict[Node | None, Link] = {}
         for a, b in steps:
             for j, target in columns[b].items():
                 for k, source in columns[a].items():
                     if j is not None and k is not None:
-                        w = self._neuron(b, j).w[k]
-                        weights[w] = self._link(len(weights), w, source, target)
-        figure.links = list(weights.values())
+                        w = unit.weights[k] if (unit := self._unit(b, j)) else None
+                        weights[w] = self._link(len(figure.links), w, source, target)
+                        figure.links.append(weights[w])
         self._place(figure, columns)
         if highlight is not None:
-            self._highlight(figure, highlight, weights, columns)
+            self._highlight(figure, self.graph.find(highlight, self.notation), weights, columns)
         return figure
 
     @property
     def _loss(self) -> str:
-        return wording.short(self.names[self.record.output]) if self.record else ""
+        return wording.short(self.names[self.graph.output])
 
     def _shown(self, l: int) -> list[int | None]:
-        return _ends(self.sizes[l], MOST_UNITS)
+        return ends(range(self.sizes[l]), MOST_UNITS, ENDS)
 
-    def _neuron(self, l: int, j: int) -> Neuron:
-        return self.net.layers[l - 1].neurons[j]
+    def _unit(self, l: int, j: int) -> Unit | None:
+        return self.units.get(self.net.layers[l - 1].neurons[j]) if l else None
 
-    def _node(self, l: int, j: int) -> Value | None:
+    def _node(self, l: int, j: int) -> Node | None:
         """The unit's output, if the loss uses it."""
         if l:
-            return unit.y if (unit := self.units.get(self._neuron(l, j))) else None
+            return unit.y if (unit := self._unit(l, j)) else None
         firsts = (self.units[n] for n in self.net.layers[0].neurons if n in self.units)
         return next((unit.inputs[j] for unit in firsts), None)
 
@@ -96,44 +87,52 @@ class NetworkView:
         if node is None:
             return Card(-1, Label("unused"), "", role, {}, "circle", "dim")
         name = self.names[node]
-        if self.pass_shown:
-            rows["value"] = number(self.pass_shown.value(node), self.digits)
-            if l:
-                delta = self.pass_shown.delta(self.units[self._neuron(l, j)], self.notation)
-                rows["δ"] = number(delta, self.digits)
+        if self.shows_pass:
+            rows["value"] = number(node.value, self.digits)
+            if unit := self._unit(l, j):
+                rows["δ"] = number(self.graph.delta(unit, self.notation), self.digits)
         shown = wording.label(name)._replace(sup=name.sup)
         return Card(-1, shown, "", role, rows, "circle", tip=str(name))
 
-    def _lines(self, letter: str, w: Value) -> list[str]:
-        if not self.record:
-            return [f"{letter} {number(w.data, self.digits)}"]
-        value, grad = self.record.value(w), self.record.grads.get(w)
-        return [f"{letter} {number(value, self.digits)}", f"∂ {number(grad, self.digits)}"]
+    def _lines(self, letter: str, w: Node) -> list[str]:
+        value = f"{letter} {number(w.value, self.digits)}"
+        return [value, f"∂ {number(w.grad, self.digits)}"] if self.loss else [value]
 
-    def _link(self, key: int, w: Value, source: Card, target: Card) -> Link:
-        lines, flow = self._lines("w", w), self.record.grads.get(w) if self.record else w.data
-        name = "" if target.mood else f"{self.names[w]}: "
-        return Link(key, source, target, lines, flow, tip=name + ", ".join(lines))
+    def _link(self, key: int, w: Node | None, source: Card, target: Card) -> Link:
+        if w is None:
+            return Link(key, source, target, [], None)
+        lines = self._lines("w", w)
+        tip = f"{self.names[w]}: {', '.join(lines)}"
+        return Link(key, source, target, lines, w.grad if self.loss else w.value, tip=tip)
 
     def _notes(self, dense: bool) -> list[str]:
-        notes = list(self.notes)
-        if self.record:
-            key = [f"{self._loss} = {number(self.record.output.data, self.digits)}"]
-            rule = wording.delta_rule(self.record, self.names)
-            key += [f"each neuron shows its output and {rule}"] * bool(self.pass_shown)
-            key += [f"∂ is ∂{self._loss}/∂w or ∂{self._loss}/∂b"] * (not dense)
-            notes = ["; ".join(key) + ".", *notes, *wording.cautions(self.record)]
+        notes = []
+        if self.loss:
+            key = [f"{self._loss} = {number(self.loss.output.value, self.digits)}"]
+            if self.shows_pass:
+                rule = wording.delta_rule(self.loss, self.names)
+                key.append(f"each neuron shows its output and {rule}")
+            if not dense:
+                key.append(f"∂ is ∂{self._loss}/∂w or ∂{self._loss}/∂b")
+            notes = ["; ".join(key) + ".", *wording.cautions(self.loss, self.notation)]
+            if self.repeats:
+                notes.append(
+                    f"The loss covers {self.repeats}, and each has its own δ, so none is shown."
+                )
         wide = [self.sizes[l] for l in self.layers if l is not None and self.sizes[l] > MOST_UNITS]
         hidden = [f"{size - 2 * ENDS:,} of {size:,} units" for size in wide]
-        hidden += [f"{len(self.sizes) - 2 * ENDS:,} middle layers"] * (None in self.layers)
-        return notes + [f"Folded away, with their weights: {', '.join(hidden)}."] * bool(hidden)
+        if None in self.layers:
+            hidden.append(f"{len(self.sizes) - 2 * ENDS:,} middle layers")
+        if hidden:
+            notes.append(f"Folded away, with their weights: {', '.join(hidden)}.")
+        return notes
 
     def _heading(self, l: int | None) -> str:
         if l is None:
             return f"{len(self.sizes) - 2 * ENDS:,} more layers"
         if not l:
-            return f"{self.sizes[0]:,} input{'s' * (self.sizes[0] > 1)}"
-        g = self._neuron(l, 0).activation
+            return counted(self.sizes[0], "input")
+        g = self.net.layers[l - 1].neurons[0].activation
         return f"{self.sizes[l]:,} {wording.short(getattr(g, '__name__', g))}"
 
     def _place(self, figure: Figure, columns: Columns) -> None:
@@ -168,8 +167,8 @@ class NetworkView:
                     along, middle + pitch * (row - len(columns[l]) / 2 + 0.5)
                 )
                 card.width = card.height = size
-                if biases and l and j is not None and (b := self._neuron(l, j).b) is not None:
-                    lines = self._lines("b", b)  # on the side that the weights leave free
+                if biases and j is not None and (unit := self._unit(l, j)) and unit.bias:
+                    lines = self._lines("b", unit.bias)  # on the side that the weights leave free
                     above = -size / 2 + 3 - 16 * len(lines) if not row else size / 2 + 13
                     dx, dy = (size / 2 + 48, -8) if figure.upright else (0, above)
                     for n, line in enumerate(lines):
@@ -184,13 +183,15 @@ class NetworkView:
     def _highlight(
         self,
         figure: Figure,
-        leaf: Value,
-        weights: dict[Value, Link],
+        leaf: Node,
+        weights: dict[Node | None, Link],
         columns: Columns,
     ) -> None:
         """Dim all that is on no path from a weight, a bias or an input."""
         starts = [(0, j) for j in range(self.sizes[0]) if self._node(0, j) is leaf]
-        starts += [(n.place.layer + 1, n.place.unit) for n in self.units if leaf in n.parameters()]
+        starts += [
+            (n.place.layer + 1, n.place.unit) for n, u in self.units.items() if leaf in u.parameters
+        ]
         if not starts:
             raise ValueError("in a network's picture, highlight a weight, a bias or an input")
         (l, j), lit = starts[0], weights.get(leaf)
@@ -216,5 +217,5 @@ def _route(link: Link, figure: Figure, fan_out: int, fan_in: int) -> None:
     else:  # this far along, the lines between two layers are evenly spaced
         u, v = dx * radius / hypot(dx, dy), dy * radius / hypot(dx, dy)
         t = 1 / (fan_out + 1) if fan_out <= fan_in else fan_in / (fan_in + 1)
-        link.label_at = (a.x + t * dx, a.y + t * dy)
+        link.label_at = (a.x + t * dx, a.y + t * dy) if link.lines else None
     link.route = straight((a.x + u, a.y + v), (b.x - u, b.y - v))

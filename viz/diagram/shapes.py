@@ -73,7 +73,7 @@ def name_width(name: Label, size: float = NAME) -> float:
 def card_size(card: Card) -> Point:
     rows = [KEY + text_width(text, NUMBER) for text in card.rows.values()]
     head = name_width(card.name) + text_width(card.caption, SMALL) + 12
-    extra = STACK * (card.shape == "stack")
+    extra = STACK if card.shape == "stack" else 0
     return max(80, head, *rows) + 2 * PAD + extra, HEAD + ROW * len(rows) + 7 + extra
 
 
@@ -92,7 +92,7 @@ def compose(figure: Figure, legend: bool = True) -> Scene:
     groups = [Group("link", k.key, _link(k, figure, scale), k.tip, k.mood) for k in links]
     groups += [Group("label", k.key, _label(k, k.label_at), k.tip) for k in links if k.label_at]
     groups += [Group("card", c.key, _card(c), c.tip, c.mood) for c in figure.cards]
-    width, height = max(figure.width, 460 * legend), figure.height
+    width, height = max(figure.width, 460 if legend else 0), figure.height
     if legend:
         shapes, height = _legend(figure, scale, width)
         groups.append(Group("legend", 0, shapes))
@@ -109,14 +109,14 @@ def link_colour(link: Link) -> str:
         return "faint"
     if link.flow is None or link.flow == 0:
         return "idle"
-    if link.flow != link.flow:
+    if math.isnan(link.flow):
         return "ink"
     return "mixed" if link.kind == "mixed" else "positive" if link.flow > 0 else "negative"
 
 
 def _link(link: Link, figure: Figure, scale: Scale) -> list[Shape]:
     colour, pen = link_colour(link), scale.width(link.flow)
-    dashed = link.kind == "closed" or link.flow != link.flow
+    dashed = link.kind == "closed" or colour == "ink"
     points, shapes = link.route, []
     if not figure.dense:
         (x, y), (x0, y0) = points[-1], next(p for p in reversed(points) if p != points[-1])
@@ -201,8 +201,9 @@ def legend_entries(figure: Figure, scale: Scale) -> list[tuple[str, float, str]]
     entries = [(role, 0.0, words.get(role, role)) for role in ROLES if role in roles]
     colours = {link_colour(link) for link in figure.links}
     if colours & {"positive", "negative", "mixed"}:
-        entries += [("", 0, f"{figure.measure}:"), ("positive", 3, "positive")]
-        entries += [("negative", 3, "negative")] + [("mixed", 3, "both")] * ("mixed" in colours)
+        entries.append(("", 0, f"{figure.measure}:"))
+        entries += [(sign, 3, sign) for sign in ("positive", "negative")]
+        entries += [("mixed", 3, "both")] if "mixed" in colours else []
         entries += [("muted", scale.width(size), number(size, 2)) for size in scale.samples()]
     if "ink" in colours:
         entries.append(("ink", -2, "NaN"))

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 FONT = "Helvetica, Arial, 'Liberation Sans', sans-serif"
 SCRIPT = 0.74  # the size of a subscript, against its base
 
-ROLES = ["input", "weight", "operation", "loss"]
+ROLES = ["input", "leaf", "weight", "operation", "loss"]
 
 # The hues are Okabe and Ito's, which colour-blind readers can tell apart. Signs get the two
 # strongest, blue and vermilion; roles get tints of others, and each card also says its role.
@@ -33,6 +33,7 @@ _COLOURS = {
     "loss": ("#f6dbea", "#532a43"),
     "loss-rim": ("#b8548c", "#dd8fba"),
 }
+_COLOURS |= {"leaf": _COLOURS["input"], "leaf-rim": _COLOURS["input-rim"]}
 THEMES = {
     theme: {name: pair[i] for name, pair in _COLOURS.items()}
     for i, theme in enumerate(["light", "dark"])

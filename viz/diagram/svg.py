@@ -28,7 +28,7 @@ def _shape(shape: Shape, colours: Mapping[str, str]) -> str:
     part = f' data-part="{escape(shape.part)}"' if shape.part else ""
     if isinstance(shape, Curve):
         start, *rest = (f"{x:.1f},{y:.1f}" for x, y in shape.points)
-        dashes = ' stroke-dasharray="5 4"' * shape.dashed
+        dashes = ' stroke-dasharray="5 4"' if shape.dashed else ""
         return (
             f'<path d="M{start}C{" ".join(rest)}" fill="none" stroke="{colours[shape.colour]}" '
             f'stroke-width="{shape.pen:.1f}"{dashes}{part}/>'
@@ -41,7 +41,8 @@ def _shape(shape: Shape, colours: Mapping[str, str]) -> str:
             f'<rect x="{shape.x - w / 2:.1f}" y="{shape.y - h / 2:.1f}" width="{w:.1f}" '
             f'height="{h:.1f}" rx="{radius:.1f}" fill="{colours[shape.fill]}"{rim}{part}/>'
         )
-    style = ' font-weight="bold"' * shape.bold + ' xml:space="preserve"' * ("  " in shape.text)
+    style = ' font-weight="bold"' if shape.bold else ""
+    style += ' xml:space="preserve"' if "  " in shape.text else ""
     return (
         f'<text x="{shape.x:.1f}" y="{shape.y + 0.35 * shape.size:.1f}" '
         f'font-size="{shape.size:.1f}" fill="{colours[shape.colour]}" '

@@ -1,57 +1,50 @@
-"""A record's graph as arrays, so that a million nodes fold in seconds.
+"""A graph's edges as arrays, so that a million nodes fold in seconds.
 
-A node is its position in `record.nodes`, so an input is always smaller than its consumer.
+A node is its `order`, so an input is always smaller than its consumer.
 """
-
-from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from microbp import Value
-from microbp.backward import CLOSED
-from microbp.graph.graph import Record
+from microbp.graph import Graph, Node
 
 Array = NDArray[Any]
-LEAF_ROLES = ["weight", "bias", "input", "target"]
+LEAF_ROLES = ["weight", "bias", "leaf", "input", "target"]
+
+
+def orders(nodes: Iterable[Node]) -> Array:
+    return np.fromiter(map(attrgetter("order"), nodes), int)
 
 
 class Wiring:
     """Edge e runs from `source[e]` to `target[e]`. Edges are sorted by target."""
 
-    def __init__(self, record: Record) -> None:
-        self.record, self.nodes = record, record.nodes
-        self.index = dict(zip(self.nodes, range(len(self.nodes)), strict=True))
-        operands: list[Any] = []
-        partials: list[float] = []
-        ends = []
-        for node in self.nodes:
-            if node.op is not None:
-                operands += node.operands
-                partials += node.partials
-            ends.append(len(operands))
-        source = np.fromiter(map(self.index.get, operands, repeat(-1)), int, len(operands))
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.nodes = graph, graph.nodes
+        operands = [node.operands for node in graph.nodes]
+        slopes = list(chain.from_iterable([node.slopes for node in graph.nodes]))
+        counts = np.fromiter(map(len, operands), int)
+        every = map(getattr, chain.from_iterable(operands), repeat("order"), repeat(-1))
+        source = np.fromiter(every, int, len(slopes))
         edges = np.flatnonzero(source >= 0)  # the other operands are constants
-        starts = np.array([0, *ends])
         self.source = source[edges]
-        self.target = np.repeat(np.arange(len(ends)), np.diff(starts))[edges]
-        self.position = edges - starts[self.target]
-        self.local = np.fromiter(partials, float, len(partials))[edges]
-        self.closed = self.local == 0
-        self.closed[self.closed] = [partials[e] is CLOSED for e in edges[self.closed].tolist()]
+        self.target = np.repeat(np.arange(len(counts)), counts)[edges]
+        self.position = edges - (np.cumsum(counts) - counts)[self.target]
+        self.local = np.array(slopes, float)[edges]  # which turns None into NaN
+        self.closed = np.isnan(self.local)
+        self.closed[self.closed] = [slopes[e] is None for e in edges[self.closed].tolist()]
+        self.leaves = orders(graph.leaves)
 
-        # `record.flows`, for all edges at once.
-        reached = np.fromiter(map(record.grads.__contains__, self.nodes), bool)
-        upstream = np.fromiter(map(record.grads.get, self.nodes, repeat(0.0)), float)
-        self.passes = reached[self.target] & ~self.closed
+        grads = [node.grad for node in graph.nodes]
+        self.passes = np.array([grad is not None for grad in grads])[self.target] & ~self.closed
         with np.errstate(all="ignore"):
-            self.flow = np.where(self.passes, upstream[self.target] * self.local, 0.0)
+            self.flow = np.where(self.passes, np.array(grads, float)[self.target] * self.local, 0.0)
 
     @cached_property
     def first_use(self) -> Array:
@@ -60,23 +53,13 @@ class Wiring:
         np.minimum.at(first, self.source, self.target)
         return first
 
-    def positions(self, nodes: Iterable[Value]) -> Array:
-        return np.fromiter(map(self.index.__getitem__, nodes), int)
-
-    @cached_property
-    def sums(self) -> Array:
-        """Each neuron's s."""
-        return self.positions(map(attrgetter("s"), self.record.neurons))
-
-    @cached_property
-    def leaves(self) -> Array:
-        return np.flatnonzero([node.op is None for node in self.nodes])
-
     @cached_property
     def roles(self) -> Array:
         """For each of `leaves`, its position in LEAF_ROLES."""
-        biases, role = {unit.bias for unit in self.record.neurons}, self.record.role
-        roles = ("bias" if x in biases else role(x) for x in self.record.leaves)
+        biases = {unit.bias for unit in self.graph.neurons}
+        roles = ["bias" if x in biases else self.graph.role(x) for x in self.graph.leaves]
+        if not self.graph.neurons:  # the leaves of a plain function are its inputs
+            roles = ["input" if role == "leaf" else role for role in roles]
         return np.fromiter(map(LEAF_ROLES.index, roles), int)
 
     def downstream(self, leaf: int) -> Array:
@@ -87,20 +70,6 @@ class Wiring:
             if reached[source]:
                 reached[target] = True
         return np.array(reached)
-
-
-def exceeds(subject: Value | Record, operations: int, edges: int) -> bool:
-    """Whether the graph is larger than this. It looks no further, so a refusal is quick."""
-    output = subject if isinstance(subject, Value) else Record.of(subject).output
-    todo, seen, count = [output], {output}, 0
-    for node in todo:  # the list grows as we walk it
-        count += len(inputs := node.inputs)
-        if count > edges or len(todo) > operations:
-            return True
-        fresh = dict.fromkeys(x for x in inputs if x.op is not None and x not in seen)
-        seen.update(fresh)
-        todo += fresh
-    return False
 
 
 def split_by(keys: Array) -> list[Array]:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from microbp import Value
-from microbp.explain.formulas import Name, figure
-from microbp.graph.graph import Record
-from microbp.graph.names import Names
-from microbp.support.text import printable
+from microbp.explain import Application, Formula, Number, Word
+from microbp.graph import Graph, Name, Names, Node, Words
+from microbp.support.text import figure, printable
 from viz.diagram.figure import Label
 
 MAX_TEXT = 60  # characters of a name on a card; its tooltip has the rest
@@ -22,15 +21,18 @@ def number(x: float | None, digits: int) -> str:
 
 
 def spread(xs: Iterable[float | None], digits: int) -> str:
-    """One number, or the range of many. A NaN among them is never hidden."""
+    """One number, or the range of many. A NaN among them is never hidden, nor a closed gate."""
+    xs = list(xs)
     known = [x for x in xs if x is not None]
-    if len(known) < 2:
-        return number(known[0] if known else None, digits)
-    if not (real := [x for x in known if x == x]):
-        return "NaN"
+    if not (real := [x for x in known if not math.isnan(x)]):
+        return "NaN" if known else UNREACHED
     low, high = (number(x, min(digits, 2)) for x in (min(real), max(real)))
-    text = number(real[0], digits) if min(real) == max(real) else f"{low} … {high}"
-    return text + ", NaN" * (len(real) < len(known))
+    parts = [number(real[0], digits) if min(real) == max(real) else f"{low} … {high}"]
+    if len(real) < len(known):
+        parts.append("NaN")
+    if len(known) < len(xs):
+        parts.append(f"{len(xs) - len(known):,} of {len(xs):,} closed")
+    return ", ".join(parts)
 
 
 def short(text: object) -> str:
@@ -49,44 +51,35 @@ def family(names: Sequence[Name]) -> Label:
         return Label(short(f"{first.base[:20]} … {last.base[:20]}"))
     subs = {name.sub for name in names}
     sub = first.sub if len(subs) == 1 else re.sub(r"[\d,.]", "", first.sub)
-    return Label(short(first.base), short(sub), first.sup * (first.sup == last.sup))
+    return Label(short(first.base), short(sub), first.sup if first.sup == last.sup else "")
 
 
-def operation(node: Value, names: Names) -> str:
+def operation(node: Node, names: Names) -> str:
     """The op's name or, to show where its constant stands, its formula: 1 − y."""
     assert node.op is not None
     if node.op.lists or not node.op.formula or len(node.inputs) == len(node.operands):
         return short(node.op.name)
-    operands = dict(zip("abc", node.operands, strict=False))
 
-    def fill(match: re.Match[str]) -> str:
-        if not isinstance(x := operands[match[0]], Value):
-            return f"({number(x, 4)})" if x < 0 else number(x, 4)
-        return name if len(name := str(names[x])) <= 10 else "•"
+    def term(x: Any, constant: float) -> Formula:
+        if not isinstance(x, Node):
+            return Number(constant)
+        return Word(names[x] if len(str(names[x])) <= 10 else "•")
 
-    formula = node.op.formula.replace("**", "^").replace("*", "×").replace("-", "−")
-    return re.sub(r"\b[abc]\b", fill, formula)
+    return str(Application(node).value(term)).replace("-", "−")
 
 
-def delta_rule(record: Record, names: Names) -> str:
-    sign = "−" * (names.notation.sign < 0)
-    return f"δ = {sign}∂{short(names[record.output])}/∂{names.notation.sum}"
+def delta_rule(graph: Graph, names: Names) -> str:
+    sign = "−" if names.notation.sign < 0 else ""
+    return f"δ = {sign}∂{short(names[graph.output])}/∂{names.notation.sum}"
 
 
-def cautions(record: Record) -> list[str]:
-    """Where the user's own objects now hold other numbers than the picture shows."""
-    notes = []
-    if any(leaf.grad and not _same(leaf.grad, record.grads.get(leaf)) for leaf in record.leaves):
-        notes.append("These are the gradients of this pass alone. Some leaves' .grad differs, "
-                     "since it adds up over backward() calls until it is zeroed.")  # fmt: skip
-    if record.lost:
-        notes.append("Some leaves have changed since the forward pass, and show today's values.")
-    elif record.changed:
-        notes.append("Some leaves have changed since the forward pass; these are their old values.")
-    return notes
+def repeats(graph: Graph) -> str | None:
+    """How often the neurons fire, if more than once. They are samples only if they are apart."""
+    if (firings := 1 + max((unit.firing for unit in graph.neurons), default=0)) == 1:
+        return None
+    return f"{firings:,} samples" if firings == graph.samples else f"{firings:,} uses of a neuron"
 
 
-def _same(held: object, grad: float | None) -> bool:
-    if not isinstance(held, float) or grad is None:
-        return False
-    return math.isclose(held, grad, rel_tol=1e-9) or (held != held and grad != grad)
+def cautions(graph: Graph, notation: str) -> list[str]:
+    words = Words(graph, notation)
+    return [text for text in (words.stale(), words.inconstant()) if text]

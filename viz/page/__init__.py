@@ -10,15 +10,13 @@ import json
 import os
 from html import escape
 from importlib.resources import files
-from pathlib import Path
 from string import Template
 
 from microbp import Value
-from microbp.graph.graph import Record
-from microbp.graph.names import NOTATIONS, notation_named
-from microbp.support.arguments import real, whole
-from microbp.support.files import write_atomically
-from viz.diagram.draw import DIRECTIONS, FOLDS, one_of
+from microbp.graph import NOTATIONS, Graph, Weights, exceeds, notation_named, snapshot
+from microbp.support.arguments import digit_count, one_of
+from microbp.support.files import file_format, write_atomically
+from viz.diagram.draw import DIRECTIONS, FOLDS
 from viz.diagram.figure import Figure
 from viz.diagram.folding import fold as folded
 from viz.diagram.graph_view import GraphView
@@ -26,7 +24,7 @@ from viz.diagram.layout import arrange
 from viz.diagram.shapes import compose, flow_scale, legend_entries
 from viz.diagram.style import THEMES
 from viz.diagram.svg import to_svg
-from viz.diagram.wiring import Wiring, exceeds
+from viz.diagram.wiring import Wiring
 from viz.page.story import Story
 
 FORMATS = (".html", ".htm")
@@ -40,7 +38,7 @@ class Page:
         self.html = html
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        one_of("a walkthrough's format", Path(path).suffix, FORMATS)
+        file_format(path, FORMATS)
         write_atomically(path, self.html)
 
     def _repr_html_(self) -> str:
@@ -56,32 +54,32 @@ class Page:
 
 
 def walkthrough(
-    output: Value | Record,
+    output: Value | Graph,
     lr: float | None = None,
     notation: str = "lecture",
     *,
     direction: str = "LR",
     fold: str = "auto",
     digits: int = 4,
+    weights: Weights = None,
 ) -> Page:
     """A page that steps through backpropagation from `output`, and through one update given `lr`.
 
     No `.data` and no `.grad` changes. The other options are as for `draw`.
     """
-    notation, digits = notation_named(notation).name, min(whole("digits", digits), 17)
+    notation, digits = notation_named(notation).name, digit_count(digits)
     direction, fold = one_of("direction", direction, DIRECTIONS), one_of("fold", fold, FOLDS)
-    lr = None if lr is None else real("the step size lr", lr, positive=True)
     if exceeds(output, MAX_STEPS, MAX_EDGES):
         raise ValueError(
             f"a page holds at most {MAX_STEPS:,} steps and {MAX_EDGES:,} edges, and this graph "
             "has more: pass one sample's loss or an inner node, or draw it, which folds it"
         )
-    view = GraphView(folded(Wiring(Record.of(output)), fold), digits)
+    view = GraphView(folded(Wiring(snapshot(output, weights, notation)), fold), digits)
     story = Story(view, lr)
     figures = {name: view.figure(name, direction) for name in NOTATIONS}
-    tellings = {name: story.tell(name, figure) for name, figure in figures.items()}
+    texts = {name: story.in_notation(name, figure) for name, figure in figures.items()}
     for name, figure in figures.items():  # each card is sized for the longest text it will hold
-        for card, rows in zip(figure.cards, tellings[name].cards, strict=True):
+        for card, rows in zip(figure.cards, texts[name].cards, strict=True):
             card.rows = {
                 row: max((c.text for c in changes), key=len) for row, changes in rows.items()
             }
@@ -93,9 +91,9 @@ def walkthrough(
         f"{_legend(figure, view.folding.notes)}</template>"
         for name, figure in figures.items()
     )
-    cards = {name: telling.cards for name, telling in tellings.items()}
+    cards = {name: text.cards for name, text in texts.items()}
     plan = {"notation": notation, "frames": story.frames, "flows": story.flows, "cards": cards}
-    words = {name: {"frames": t.frames, "leaves": t.leaves} for name, t in tellings.items()}
+    words = {name: {"frames": t.frames, "leaves": t.leaves} for name, t in texts.items()}
     parts = {name: files(__name__).joinpath(f"page.{name}").read_text("utf-8")
              for name in ("html", "css", "js")}  # fmt: skip
     return Page(
@@ -114,7 +112,7 @@ def walkthrough(
 
 def _palettes() -> str:
     return "".join(
-        f":root{'[data-theme=dark]' * (theme == 'dark')} {{ color-scheme: {theme}; "
+        f":root{'[data-theme=dark]' if theme == 'dark' else ''} {{ color-scheme: {theme}; "
         + " ".join(f"--{name}: {colour};" for name, colour in colours.items())
         + " }\n"
         for theme, colours in THEMES.items()
@@ -126,7 +124,7 @@ def _legend(figure: Figure, notes: list[str]) -> str:
     for colour, pen, words in legend_entries(figure, flow_scale(figure)):
         line = f"border-top:{abs(pen):.1f}px {'dashed' if pen < 0 else 'solid'} var(--{colour})"
         box = f"background:var(--{colour});border-color:var(--{colour}-rim)"
-        key = f'<i style="{line}"></i>' if pen else f'<b style="{box}"></b>' * bool(colour)
+        key = f'<i style="{line}"></i>' if pen else f'<b style="{box}"></b>' if colour else ""
         items.append(f"<span>{key}{escape(words)}</span>")
     items += [f"<em>{escape(note)}</em>" for note in notes]
     return f'<div class="legend">{"".join(items)}</div>'

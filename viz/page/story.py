@@ -6,6 +6,7 @@ Frame 0 is the start. Then come the operations forwards, the same backwards, and
 from __future__ import annotations
 
 import heapq
+import math
 from collections.abc import Iterable
 from html import escape
 from itertools import groupby
@@ -13,13 +14,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp import Value
-from microbp.explain.formulas import Form, Formula, Line, Name, Number, equation
-from microbp.explain.paths import Path, Paths
-from microbp.explain.steps import Steps, steps
+from microbp.explain import Form, Formula, Line, Number, Path, Paths, Steps, Word, equation, note
+from microbp.graph import Node, Update, update
 from viz.diagram.figure import Figure
 from viz.diagram.graph_view import PENDING, Content, GraphView
-from viz.diagram.wording import cautions, number, operation
+from viz.diagram.wiring import orders
+from viz.diagram.wording import cautions, number, operation, spread
 
 PATHS = 5  # listed for a leaf
 MOST_LEAVES = 400  # with their paths on the page; fewer in a long graph, where each costs more
@@ -34,7 +34,7 @@ class Change(NamedTuple):
     partial: bool = False  # a running total
 
 
-class Telling(NamedTuple):
+class StoryText(NamedTuple):
     """The story in one notation."""
 
     cards: list[dict[str, list[Change]]]
@@ -47,8 +47,8 @@ def _math(formula: Formula) -> str:
 
 
 def _line(line: Line) -> str:
-    note = f"<small>{escape(line.note)}</small>" if line.note else ""
-    return f'<p class="{line.kind}">{_math(line.formula) if line.formula else ""}{note}</p>'
+    remark = f"<small>{escape(line.note)}</small>" if line.note else ""
+    return f'<p class="{line.kind}">{_math(line.formula) if line.formula else ""}{remark}</p>'
 
 
 def _sections(lines: Iterable[Line]) -> str:
@@ -56,7 +56,7 @@ def _sections(lines: Iterable[Line]) -> str:
     html = []
     for _, group in groupby(lines, lambda line: id(line.node)):
         part = list(group)
-        aside = ' class="aside"' * all(line.kind == "note" for line in part)
+        aside = ' class="aside"' if all(line.kind == "note" for line in part) else ""
         html.append(f"<section{aside}>{''.join(map(_line, part))}</section>")
     return "".join(html)
 
@@ -69,20 +69,15 @@ def _without_result(line: Line) -> Line:
     return line
 
 
-def _note(text: str) -> Line:
-    return Line("note", None, text)
-
-
 class Story:
     def __init__(self, view: GraphView, lr: float | None) -> None:
-        self.view, self.lr, self.record, self.wiring = view, lr, view.record, view.wiring
-        self.after = None if lr is None else self.record.update(lr)
-        self.forward = self.record.operations[::-1]
+        self.view, self.graph, self.wiring = view, view.graph, view.wiring
+        self.update = None if lr is None else update(self.graph, lr)
+        self.forward = self.graph.operations[::-1]
         n = len(self.forward)
-        self.made = {self.wiring.index[node]: 1 + i for i, node in enumerate(self.forward)}
+        self.made = {node.order: 1 + i for i, node in enumerate(self.forward)}
         self.stepped = {node: 2 * n + 1 - frame for node, frame in self.made.items()}
         self.stepped[len(self.wiring.nodes)] = min(n + 1, 2 * n)  # the output's own gradient, 1
-        self.update = 2 * n + 1
 
         self.link_of = np.full(len(self.wiring.source), -1)  # for each edge
         for key, edges in enumerate(view.bundles):
@@ -96,59 +91,66 @@ class Story:
         self.frames += [{"phase": "forward", **each} for each in lit]
         self.frames += [{"phase": "backward", **each} for each in reversed(lit)]
         if lr is not None:
-            for lights in (self.record.weights, [self.record.output]):
+            for lights in (self.graph.weights, [self.graph.output]):
                 cards = sorted({view.card_of(x) for x in lights})
                 self.frames.append({"phase": "update", "cards": cards, "links": []})
 
-    def _edges(self, node: Value) -> slice:
-        i = self.wiring.index[node]
-        return slice(*np.searchsorted(self.wiring.target, [i, i + 1]))
+    def _edges(self, node: Node) -> slice:
+        return slice(*np.searchsorted(self.wiring.target, [node.order, node.order + 1]))
 
     def _links(self, edges: Any) -> list[int]:
         return sorted(set(self.link_of[edges].tolist()) - {-1})
 
-    def tell(self, notation: str, figure: Figure) -> Telling:
-        told, names = steps(self.record, notation, self.view.digits), self.record.names(notation)
+    def in_notation(self, notation: str, figure: Figure) -> StoryText:
+        steps = Steps(self.graph, notation, self.view.digits)
+        write, contents = steps.writer, self.view.contents
         cards = [
-            self._changes(c, card.rows)
-            for c, card in zip(self.view.contents, figure.cards, strict=True)
+            self._changes(c, card.rows) for c, card in zip(contents, figure.cards, strict=True)
         ]
 
-        def title(node: Value) -> str:
-            return f"<h2>{_math(names[node])} <span>{escape(operation(node, names))}</span></h2>"
+        def title(node: Node) -> str:
+            op = escape(operation(node, write.names))
+            return f"<h2>{_math(write.name(node))} <span>{op}</span></h2>"
 
         hint = "Step with the arrow keys. Click an input or a weight to see its paths."
-        notes = [*self.view.folding.notes, *cautions(self.record), hint]
-        opening = _sections(map(_without_result, told.heading())) + _sections(map(_note, notes))
-        frames = ["<h2>Backpropagation, step by step</h2>" + opening]
+        notes = [*self.view.folding.notes, *cautions(self.graph, notation), hint]
+        heading = [_without_result(line) for line in write.heading if line.note not in notes]
+        frames = [
+            "<h2>Backpropagation, step by step</h2>"
+            + _sections(heading)
+            + _sections(map(note, notes))
+        ]
         for node in self.forward:
-            lines = [Line("forward", told.forward(node))]
-            lines += [Line("source", None, text) for text in [self.record.source(node)] if text]
+            lines = [Line("forward", write.forward(node))]
+            lines += [Line("source", None, node.origin)] if node.origin else []
             frames.append(title(node) + _sections(lines))
-        for step in told:
-            for share in step.flows:
-                if share.passes and not share.complete:
-                    self._add_total(cards, share.input, len(frames), share.total)
-            frames.append(title(step.node) + _sections(step.lines()))
-        if self.lr is not None:
-            frames += self._update_frames(told, names[self.record.output])
-        return Telling(cards, frames, self._leaves(notation))
+        for step in steps:
+            for flow in steps.ledger.flows(step.index):
+                if flow.passes and not flow.complete:
+                    self._add_total(cards, flow.input, len(frames), flow.total)
+            frames.append(title(step.operation) + _sections(step.lines()))
+        if self.update:
+            frames += [self._update_frame(steps, self.update), self._new_loss(steps, self.update)]
+        return StoryText(cards, frames, self._leaves(notation))
 
     def _changes(self, content: Content, rows: dict[str, str]) -> dict[str, list[Change]]:
-        made = self.made.get(self.wiring.index[content.shown[-1]], 0)
-        changes = {}
+        made, changes = self.made.get(content.shown[-1].order, 0), {}
+        moved_at = 2 * len(self.forward) + 1  # the weights; the rest follows a frame later
         for row, text in rows.items():
             known = made if row == "value" else self.stepped[self.view.whole_at(content, row)]
             changes[row] = [Change(0, PENDING), Change(known, text)]
-            if self.after and row == "value":  # leaves move first; the rest follows a frame later
-                new = self.view.value(content, self.after.__getitem__)
-                changes[row].append(Change(self.update + bool(made), new))
-            elif self.after:  # the gradient at the new weights is for the next pass to find
-                changes[row].append(Change(self.update + 1, PENDING))
+            if not self.update:
+                continue
+            new = self.update.values if made else self.update.weights
+            if row == "value" and new is not None:
+                text = spread([new.get(x, x.value) for x in content.shown], self.view.digits)
+                changes[row].append(Change(moved_at + bool(made), text))
+            else:  # that is for the next pass to find
+                changes[row].append(Change(moved_at + 1, PENDING))
         return changes
 
     def _add_total(
-        self, cards: list[dict[str, list[Change]]], x: Value, frame: int, total: float
+        self, cards: list[dict[str, list[Change]]], x: Node, frame: int, total: float
     ) -> None:
         if self.view.contents[key := self.view.card_of(x)].kind == "node":
             changes = cards[key]["grad"]
@@ -156,26 +158,38 @@ class Story:
             if changes[place - 1].partial or place == 1:
                 changes.insert(place, Change(frame, number(total, self.view.digits), True))
 
-    def _largest(self, leaves: list[Value], n: int) -> list[Value]:
+    def _largest(self, leaves: list[Node], n: int) -> list[Node]:
         """All the leaves in order, or else the n with the largest gradients. NaN is largest."""
 
-        def size(leaf: Value) -> float:
-            grad = self.record.grads.get(leaf, 0.0)
-            return abs(grad) if grad == grad else np.inf
+        def size(leaf: Node) -> float:
+            grad = leaf.grad or 0.0
+            return math.inf if math.isnan(grad) else abs(grad)
 
         return leaves if len(leaves) <= n else heapq.nlargest(n, leaves, key=size)
 
-    def _update_frames(self, told: Steps, loss: Name) -> list[str]:
-        assert self.after is not None and self.lr is not None
-        weights, digits = self.record.weights, self.view.digits
+    def _update_frame(self, steps: Steps, update: Update) -> str:
+        weights, write = list(update.weights), steps.writer
         shown = self._largest(weights, MOST_UPDATES)
-        lines = [_note(f"Each weight moves against its gradient, with step size η = {self.lr:g}.")]
-        lines.append(_note("The nodes after them still hold the old pass."))
+        lines = [note(f"Each weight moves against its gradient, with step size η = {update.lr:g}.")]
+        lines += [
+            note(write.words.weights()),
+            note("The nodes after them still hold the old pass."),
+        ]
         if len(shown) < len(weights):
-            lines.append(_note(f"These are the {len(shown)} largest of {len(weights):,} moves."))
-        lines += [Line("update", told.update(w, self.lr), "", w) for w in shown]
+            lines.append(note(f"These are the {len(shown)} largest of {len(weights):,} moves."))
+        lines += [Line("update", write.update(w, update), "", w) for w in shown]
+        return "<h2>The update</h2>" + _sections(lines)
 
-        old, new = self.record.output.data, self.after[self.record.output]
+    def _new_loss(self, steps: Steps, update: Update) -> str:
+        output, digits = self.graph.output, self.view.digits
+        if update.values is None:
+            left_out = steps.writer.words.left_out(update.why_unknown)
+            return "<h2>The new loss</h2>" + _sections([note(left_out)])
+        loss, old, new = (
+            steps.writer.name(output),
+            output.value,
+            update.values.get(output, output.value),
+        )
         while digits < 17 and old != new and number(old, digits) == number(new, digits):
             digits += 1  # enough to show the change
         verdict = (
@@ -184,15 +198,12 @@ class Story:
             else "it did not change" if new == old
             else "it is not a number"
         )  # fmt: skip
-        result = [
+        lines = [
             Line("rule", equation(loss, Number(old, digits)), "before the update"),
             Line("rule", equation(loss, Number(new, digits, asked=True)), f"after it: {verdict}"),
-            _note("The graph shows the forward pass again, with the new weights."),
+            note("The graph shows the forward pass again, with the new weights."),
         ]
-        return [
-            "<h2>The update</h2>" + _sections(lines),
-            "<h2>The new loss</h2>" + _sections(result),
-        ]
+        return "<h2>The new loss</h2>" + _sections(lines)
 
     def _leaves(self, notation: str) -> list[dict[str, Any]]:
         """For each card, its leaves with their paths."""
@@ -214,40 +225,38 @@ class Story:
             for leaves in owned
         ]
 
-    def _paths(self, leaf: Value, notation: str) -> dict[str, Any]:
-        found, digits = Paths(self.record, leaf, notation), self.view.digits
-        shown, names = found[:PATHS], found.names
-        n = found.count
-        count = f"{n:,}" if n < 1e15 else f"about {number(n, 2)}" if n < np.inf else "over 1e100"
-        if leaf not in self.record.grads:
-            head = _note("No gradient reaches it: each of its paths meets a closed gate.")
-        else:
-            how = "along its one path" if found.count == 1 else f"the sum over {count} paths"
-            head = Line(
-                "rule", Form("=", names.gradient(leaf), Number(found.gradient, digits)), how
+    def _paths(self, leaf: Node, notation: str) -> dict[str, Any]:
+        found, digits = Paths(self.graph, leaf, notation), self.view.digits
+        shown, name = found[:PATHS], Word(found.names[leaf])
+        head = note("No gradient reaches it: each of its paths meets a closed gate.")
+        if leaf.grad is not None:
+            how = (
+                "along its one path" if found.count == 1 else f"the sum over {found.how_many} paths"
             )
+            gradient = Form("d", Word(found.names[self.graph.output]), name)
+            head = Line("rule", equation(gradient, Number(leaf.grad, digits)), how)
         html = f"<section>{_line(head)}</section>"
         for path in shown:
             product = (
-                _note("0, at a closed gate") if path.closed else Line("chain", path.formula(digits))
+                note("0, at a closed gate") if path.closed else Line("chain", path.formula(digits))
             )
             links = " ".join(map(str, self._route(path)))
             html += f'<section tabindex="0" data-links="{links}">'
             html += f"{_line(Line('route', path.chain()))}{_line(product)}</section>"
         if found.count > len(shown):
-            html += _sections([_note(f"These are the {len(shown)} largest in size.")])
-        on = np.zeros(len(self.wiring.nodes), bool)
-        on[[self.wiring.index[node] for node in found.nodes]] = True
+            html += _sections([note(found.remainder(shown, digits))])
+        on = np.zeros(len(self.graph.nodes), bool)
+        on[orders(found.reached)] = True
         return {
-            "name": _math(names[leaf]),
+            "name": _math(name),
             "html": html,
-            "cards": sorted({self.view.card_of(node) for node in found.nodes}),
+            "cards": sorted(set(self.view.folding.group[on].tolist())),
             "links": self._links(on[self.wiring.source]),
         }
 
     def _route(self, path: Path) -> list[int]:
         edges = []
-        for node, position in zip(path.nodes[1:], path.positions, strict=True):
+        for node, position in zip(path.route[1:], path.positions, strict=True):
             own = self._edges(node)
             edges.append(own.start + np.searchsorted(self.wiring.position[own], position))
         return self._links(edges)

@@ -7,18 +7,18 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from microbp.cli.sources import network
 from microbp.data.problems import PROBLEMS
-from microbp.graph.graph import Record
-from microbp.graph.names import notation_named
+from microbp.graph import Graph, Node, notation_named, snapshot
+from microbp.graph.formula import named_values, read_formula
 from microbp.nn import MLP
-from microbp.value import Value
 
 SOURCE_HELP = (
     'A formula such as "y = sigmoid(w*x + b); J = (t - y)^2 / 2"; a network: xor, sincos or sizes '
@@ -36,9 +36,8 @@ _ACCEPTS = {
 
 @dataclass
 class Source:
-    record: Record
+    graph: Graph
     notation: str
-    rebuild: Callable[[], Value] | None = None  # afresh, from what the same leaves now hold
     net: MLP | None = None
     table: Path | None = None  # where its sample came from
 
@@ -63,6 +62,9 @@ def open_source(
         Argument(metavar="[NAME=VALUE]...", help="Values of leaves, or a script's arguments."),
     ] = None,
     notation: Annotated[str, Option(metavar="NAME", help="lecture or nielsen.")] = "lecture",
+    train: Annotated[
+        str | None, Option(metavar="NAMES", help="The leaves that are weights, such as w,b.")
+    ] = None,
     weights: Annotated[
         str | None, Option(metavar="LIST", help="Network: unit by unit, its weights then its bias.")
     ] = None,
@@ -96,7 +98,9 @@ def open_source(
     encoding: Annotated[str | None, Option(metavar="NAME", help="Model: the table's.")] = None,
 ) -> Source:
     given = {key: v for key, v in locals().items() if v is not None and v is not False}
-    options = {key: v for key, v in given.items() if key not in ("source", "values", "notation")}
+    options = {
+        key: v for key, v in given.items() if key not in ("source", "values", "notation", "train")
+    }
     notation = notation_named(notation.lower()).name
     kind, values = _kind(source := source.strip()), values or []
     for key in options:
@@ -105,23 +109,39 @@ def open_source(
             hint = f": write {key}=VALUE" if kind == "formula" and key in ("x", "t") else ""
             raise ValueError(f"--{key.replace('_', '-')} is for {kinds}, not a {kind}{hint}")
 
+    net = None
     if kind == "script":
         from microbp.graph.script import run_script
 
-        return Source(run_script(source, values, call or "1"), notation)
-    from microbp.graph.formula import formula_source, named_values
+        graph = run_script(source, values, _call_number(call or "1"))
+    elif kind == "formula":
+        graph = snapshot(read_formula(source, named_values(values)))
+    else:
+        make = network.saved if kind == "model" else network.fresh
+        net, xs, ts, loss_of = make(
+            source, **{k: v for k, v in options.items() if k != "fixed_bias"}
+        )
+        if values:
+            network.assign(loss_of(net(xs), ts), named_values(values), notation)
+        graph = snapshot(loss_of(net(xs), ts), net.parameters(biases=False) if fixed_bias else None)
+    if train is not None:
+        if fixed_bias:
+            raise ValueError("--train names all the weights, so it does not go with --fixed-bias")
+        graph = snapshot(graph, _leaves_named(graph, train, notation), notation)
+    return Source(graph, notation, net, data)
 
-    if kind == "formula":
-        build = formula_source(source, named_values(values))
-        return Source(Record(build()), notation, build)
-    from microbp.cli.sources import network
 
-    make = network.saved if kind == "model" else network.fresh
-    net, build = make(source, **{key: v for key, v in options.items() if key != "fixed_bias"})
-    if fixed_bias:
-        network.fix_biases(net)
-    network.assign(build, named_values(values), notation)
-    return Source(Record(build()), notation, build, net, data)
+def _call_number(call: str) -> int | None:
+    if call.lower() != "nan" and not (call.isdecimal() and int(call)):
+        raise ValueError(f"--call is a number from 1, or nan; not {call!r}")
+    return int(call) if call.isdecimal() else None
+
+
+def _leaves_named(graph: Graph, text: str, notation: str) -> Iterator[Node | str]:
+    """A name may also stand for all its leaves: W for W[0] and W[1], or layer for layer.b."""
+    for name in re.findall(r"(?:[^\s,\[]|\[[^]]*\]|,(?=\d))+", text):  # w^2_1,12 is one name
+        pattern = re.compile(rf"{re.escape(name)}($|[\[.#])")
+        yield from [x for x in graph.leaves if pattern.match(graph.name(x, notation))] or [name]
 
 
 def takes_source(command: Callable[..., None]) -> Callable[..., None]:

@@ -4,25 +4,22 @@ from __future__ import annotations
 
 import random
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from math import isfinite
 from pathlib import Path
 
-from microbp import nn
 from microbp.data.problems import PROBLEMS
+from microbp.graph import as_given, snapshot
 from microbp.graph.formula import number_in
-from microbp.graph.graph import Record
 from microbp.nn import MLP
-from microbp.value import Value, record
+from microbp.nn.losses import LOSSES
+from microbp.support.operand import Rule
+from microbp.value import Value
 
 MAX_WEIGHTS = 1_000_000
-LOSSES = {
-    loss.__name__: loss
-    for loss in (nn.squared_error, nn.sigmoid_cross_entropy, nn.softmax_cross_entropy)
-}
 
-Build = Callable[[], Value]
+Setup = tuple[MLP, list[Value], list[Value], Rule]  # a network, an input, a target and a loss
 
 
 def _groups(option: str, text: str) -> list[list[float]]:
@@ -46,9 +43,11 @@ def _set_weights(net: MLP, text: str) -> None:
     groups, params = _groups("--weights", text), net.parameters()
     sizes = [len(unit.parameters()) for layer in net.layers for unit in layer.neurons]
     numbers, bias = [x for group in groups for x in group], net.layers[0].neurons[0].b is not None
-    order = f"unit by unit from the first hidden one, its weights{' and then its bias' * bias}"
+    order = "unit by unit from the first hidden one, its weights"
+    order += " and then its bias" if bias else ""
     if len(numbers) != len(params):
-        hint = ". Add --no-bias if there are none" * (len(numbers) == len(net.parameters(False)))
+        fits = len(numbers) == len(net.parameters(biases=False))
+        hint = ". Add --no-bias if there are none" if fits else ""
         raise ValueError(f"--weights has {len(numbers)} number(s), but the network needs "
                          f"{len(params)}: {order}{hint}")  # fmt: skip
     if not set(accumulate(map(len, groups))) <= set(accumulate(sizes)):
@@ -67,7 +66,7 @@ def fresh(
     loss: str = "squared_error",
     seed: int = 0,
     row: int | None = None,
-) -> tuple[MLP, Build]:
+) -> Setup:
     """What is not given is drawn from the seed, to two decimals, so that it can be copied down."""
     problem = PROBLEMS[name]() if name in PROBLEMS else None
     sizes = problem.sizes if problem else [int(n) for n in re.findall(r"\d+", name)]
@@ -95,7 +94,7 @@ def fresh(
         inputs = [round(draw(), 2) for _ in range(sizes[0])]
         targets = [1.0] + [0.0] * (sizes[-1] - 1)
     xs, ts = _sample("--x", x, inputs, "input"), _sample("--t", t, targets, "target")
-    return net, lambda: LOSSES[loss](net(xs), ts)
+    return net, xs, ts, LOSSES[loss]
 
 
 def saved(
@@ -105,39 +104,26 @@ def saved(
     encoding: str | None = None,
     x: str | None = None,
     t: str | None = None,
-) -> tuple[MLP, Build]:
-    """A model's loss on one row of a table, or on --x and --t as the network sees them."""
-    if data is not None and x is None and t is None:
-        from microbp.tables.samples import model_sample
-
-        net, J = model_sample(path, data, row, encoding)
-        xs = [leaf for leaf in Record(J).leaves if leaf.role == "input"]
-        op, ts = J.op, J.operands[net.sizes[-1] :]
-        assert op is not None
-        return net, lambda: record(op, [*net(xs), *ts])
-
+) -> Setup:
+    """A model with one row of a table, or with --x and --t as the network sees them."""
     from microbp.nn.model_file import load
 
     net = load(path)
-    if data is not None or x is None or t is None:
+    inputs, targets = [0.0] * net.sizes[0], [0.0] * net.sizes[-1]
+    if data is not None and x is None and t is None:
+        from microbp.tables.samples import table_row
+
+        inputs, targets = table_row(net, data, row, encoding)
+    elif data is not None or x is None or t is None:
         raise ValueError("a model needs one sample: either --data FILE --row N, or --x and --t")
-    xs = _sample("--x", x, [0] * net.sizes[0], "input")
-    targets = _sample("--t", t, [0] * net.sizes[-1], "target")
-    loss = LOSSES[net.schema.loss if net.schema else "squared_error"]
-    return net, lambda: loss(net(xs), targets)
+    xs, ts = _sample("--x", x, inputs, "input"), _sample("--t", t, targets, "target")
+    return net, xs, ts, LOSSES[net.schema.loss if net.schema else "squared_error"]
 
 
-def fix_biases(net: MLP) -> None:
-    """A bias that is not trained is one more input."""
-    for b in set(net.parameters()) - set(net.parameters(biases=False)):
-        b.role = "input"
-
-
-def assign(build: Build, values: dict[str, float], notation: str) -> None:
+def assign(J: Value, values: dict[str, float], notation: str) -> None:
     """Set leaves by the names that the views give them, as in w_d1q2=0.3."""
-    if values:
-        names = Record(build()).names(notation)
-        for name, x in values.items():
-            if (leaf := names.find(name)).op is not None:
-                raise ValueError(f"{name} is computed: only weights, inputs and targets can be set")
-            leaf.data = x
+    graph, value_of = snapshot(J), as_given(J)
+    for name, x in values.items():
+        if (leaf := graph.find(name, notation)).op is not None:
+            raise ValueError(f"{name} is computed: only weights, inputs and targets can be set")
+        value_of(leaf).data = x

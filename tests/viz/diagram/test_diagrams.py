@@ -21,7 +21,8 @@ from PIL import Image
 
 import viz
 from microbp import MLP, SGD, Value, define_op, squared_error
-from microbp.graph.graph import Record
+from microbp.backward import topological
+from microbp.graph import Ledger, snapshot
 from viz.diagram import dot
 from viz.diagram.shapes import flow_scale, link_colour
 from viz.diagram.wiring import Wiring
@@ -57,20 +58,21 @@ def test_a_node_times_itself_has_two_links():
 @pytest.mark.parametrize(
     "make", [baydin, gated, lambda: network([3, 4, 2], 3, activation="relu")[1]]
 )
-def test_the_arrays_hold_the_records_flows(make):
-    record = Record(make())
-    wiring, flows = Wiring(record), [flow for x in record.nodes for flow in record.flows(x)]
+def test_the_arrays_hold_the_graphs_flows(make):
+    graph = snapshot(make())
+    wiring, ledger = Wiring(graph), Ledger(graph)
+    flows = [flow for k in reversed(range(len(graph.operations))) for flow in ledger.flows(k)]
     assert wiring.flow.tolist() == [flow.contribution for flow in flows]
     assert wiring.passes.tolist() == [flow.passes for flow in flows]
     assert wiring.position.tolist() == [flow.position for flow in flows]
-    assert wiring.source.tolist() == [record.nodes.index(flow.input) for flow in flows]
+    assert wiring.source.tolist() == [flow.input.order for flow in flows]
 
 
 def test_before_backward_the_true_gradients_show_and_no_grad_changes():
     f = baydin()
     found = cards(viz.draw(f))
     assert (found["x1"].rows["grad"], found["x2"].rows["grad"]) == ("5.5", "1.716")
-    assert all(node.grad == 0 for node in Record(f).nodes)
+    assert all(node.grad == 0 for node in topological(f))
 
 
 def test_accumulated_gradients_are_not_shown_as_this_pass():
@@ -80,16 +82,15 @@ def test_accumulated_gradients_are_not_shown_as_this_pass():
     f.backward()
     diagram = viz.draw(f)
     assert cards(diagram)["x1"].rows["grad"] == "5.5"
-    assert ".grad differs" in " ".join(diagram.figure.notes)
+    assert "earlier passes" in " ".join(diagram.figure.notes)
 
 
-def test_after_an_update_the_old_weights_show_and_it_says_so():
+def test_after_an_update_the_old_weights_show():
     net, J = mazur()
     J.backward()
     SGD(net.parameters(), lr=0.5).step()
     diagram = viz.draw(J)
     assert cards(diagram)["w_q1p1"].rows["value"] == "0.4"
-    assert "changed since the forward pass" in diagram.figure.notes[-1]
 
 
 def test_behind_a_closed_gate_there_is_no_gradient_rather_than_zero():

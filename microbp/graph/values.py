@@ -1,0 +1,108 @@
+"""`snapshot`: from live `Value`s to a `Graph`."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from microbp.backward import gradients, topological
+from microbp.graph.graph import Graph
+from microbp.graph.node import Node
+from microbp.support.branches import may_have_steered
+from microbp.support.collector import collector_paused
+from microbp.support.operand import as_float
+from microbp.value import Value
+
+Weights = Iterable[Value | Node | str] | Value | Node | str | None
+
+
+def snapshot(output: Value | Graph, weights: Weights = None, notation: str = "lecture") -> Graph:
+    """The backward pass from `output`, frozen. It changes no `.grad`, and a NaN is no error.
+
+    `weights` are the leaves that an update moves, or their names in that notation.
+    """
+    if not isinstance(output, (Value, Graph)):
+        hint = ": pass one item of it, or a loss" if isinstance(output, (list, tuple)) else ""
+        raise TypeError(f"expected one Value, not {type(output).__name__}{hint}")
+    graph = output if isinstance(output, Graph) else freeze(topological(output))
+    return graph if weights is None else _with_weights(graph, weights, notation)
+
+
+def as_given(output: Value | Graph) -> Callable[[Node], Any]:
+    """Turns a frozen node into the kind that the caller has: its `Value`, if the output was one."""
+    if isinstance(output, Graph):
+        return lambda node: node
+    values = cache(lambda: topological(output))
+    return lambda node: values()[node.order]
+
+
+def exceeds(output: Value | Graph, operations: int, edges: int) -> bool:
+    """Whether the graph is larger than this. It looks no further, so that a refusal is quick."""
+
+    def is_over(node: Any) -> bool:
+        nonlocal operations, edges
+        if node.op is not None:
+            operations, edges = operations - 1, edges - len(node.inputs)
+        return min(operations, edges) < 0
+
+    top: Any = output if isinstance(output, Value) else snapshot(output).output
+    topological(top, stop=is_over)
+    return min(operations, edges) < 0
+
+
+def _with_weights(graph: Graph, weights: Any, notation: str) -> Graph:
+    """A Value that is not in the graph is passed over, so that a model's whole list will do."""
+    single = isinstance(weights, (str, Node)) or not isinstance(weights, Iterable)
+    chosen = set()
+    for w in [weights] if single else weights:
+        if not isinstance(w, Value) or w in graph:
+            if (node := graph.find(w, notation)).op is not None:
+                name = graph.name(node, notation)
+                raise ValueError(f"{name} is computed, and only a leaf can be a weight")
+            chosen.add(node)
+    if not chosen:
+        raise ValueError("the output was computed from none of the given weights")
+    return replace(graph, chosen=frozenset(chosen))
+
+
+@collector_paused()
+def freeze(
+    values: list[Value],
+    labels: Mapping[Value, str] | None = None,
+    origin: Callable[[Value], str | None] | None = None,
+) -> Graph:
+    """The graph of `topological(output)`. A script also knows more labels, and each origin."""
+    grads, output = gradients(values), values[-1]
+    first_read = {output: as_float(output.data)}  # `.data` may have changed since it was read
+    for v in reversed(values):
+        if v.op is not None:
+            if len(v.numbers) != len(v.operands):
+                raise ValueError(f"the numbers that this {v.op} was given are not recorded: "
+                                 "compute the output again")  # fmt: skip
+            for x, number in zip(v.operands, v.numbers):
+                first_read[x] = number
+
+    nodes: dict[Value, Node] = {}
+    for order, v in enumerate(values):
+        operands = tuple(map(nodes.get, v.operands, v.operands)) if v.operands else ()
+        label = labels.get(v, v.label) if labels else v.label
+        fields = (order, v.op, first_read[v], operands, v.numbers, v.slopes, grads.get(v),
+                  label, v.role, v.place, origin and origin(v))  # fmt: skip
+        nodes[v] = tuple.__new__(Node, fields)  # in half the time that Node(*fields) takes
+
+    held = [v for v in values if v.grad and v.op is None]
+    tested = [v for v in values if hasattr(v, "branch")]
+    return Graph(
+        tuple(nodes.values()),
+        stale=frozenset(nodes[v] for v in held if not _equal(v.grad, grads.get(v))),
+        steering=frozenset(nodes[v] for v in tested if may_have_steered(v, first_read[v], output)),
+        output_test=output.branch.comparison if output in tested[-1:] else None,  # type: ignore[attr-defined]
+        serials=tuple([v.order for v in values]),
+    )
+
+
+def _equal(held: object, grad: float | None) -> bool:
+    if not isinstance(held, float) or grad is None:
+        return False
+    return math.isclose(held, grad, rel_tol=1e-9) or (math.isnan(held) and math.isnan(grad))

@@ -1,0 +1,27 @@
+"""Where a NaN came from. These take `Value`s or a `Graph`'s nodes, in topological order."""
+
+from collections.abc import Sequence
+from math import isnan
+from typing import Any
+
+from microbp.support.text import show_call
+
+
+def first_nan(nodes: Sequence[Any]) -> Any:
+    """The oldest node whose NaN travelled all the way to the last one."""
+    carriers = {nodes[-1]}
+    for node in reversed(nodes):
+        if node in carriers:
+            first = node
+            edges = zip(node.operands, node.numbers, node.slopes)
+            carriers.update(x for x, number, local in edges if isnan(number) and local is not None)
+    return first
+
+
+def blame(nodes: Sequence[Any]) -> str:
+    node = first_nan(nodes)
+    name = "" if node.label is None else f" (named {node.label!r})"
+    if node.op is None:
+        return f"a leaf{name} holds NaN"
+    needs = f", and {node.op} needs {node.op.domain}" if node.op.domain else ""
+    return f"it arose in {show_call(node.op, node.numbers)}{name}{needs}"
