@@ -7,13 +7,16 @@ BIN := .venv/bin
 demo: .venv/has-base
 	$(BIN)/microbp demo -o out
 
+# The second run leaves out the engine's shortcuts, so that the core that students read is tested.
 test: .venv/has-dev
 	$(BIN)/pytest -q -n auto
+	MICROBP_SHORTCUTS=0 $(BIN)/pytest -q -n auto
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # The long run: 100,000 random graphs, and a comparison with PyTorch.
 soak: .venv/has-dev .venv/has-reference

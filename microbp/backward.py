@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def backward(output: Value) -> None:
-    """Add ∂output/∂leaf to each leaf's `.grad`. The other nodes hold this pass only."""
+    """Leaves add up their gradients, so zero them between updates. Other nodes are overwritten."""
     nodes = topological(output)
     if isnan(output.data):
         raise FloatingPointError(f"backward() from a NaN: {blame(nodes)}")
@@ -48,7 +48,7 @@ def topological(*outputs: Value, stop: Callable[[Value], bool] | None = None) ->
     for node in nodes:  # the list grows as we go, so a deep graph needs no recursion
         if stop is None or not stop(node):
             for x in node.operands:
-                if type(x) is not float and x not in seen:
+                if type(x) is not float and x not in seen:  # a float is a constant, not a node
                     seen.add(x)
                     nodes.append(x)
     return sorted(nodes, key=attrgetter("order"))  # a node is always made after its inputs

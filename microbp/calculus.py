@@ -5,8 +5,6 @@ in give numbers out. `Value`s in give `Value`s out: the op table's rules then ru
 themselves, so a derivative is a graph like any other, and can be differentiated again.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

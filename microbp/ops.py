@@ -9,11 +9,12 @@ a, b and c, and the result is y. From an entry, `record` gets:
 
 `formula` is the same mathematics as text, "y; ∂y/∂a; ∂y/∂b", which the steps print. Where a rule
 comes from `stable`, read the formula: they are equal on paper, but the rule keeps its digits at the
-ends of the float range, and gives NaN or infinity where Python would raise an error.
+ends of the float range, and gives NaN or infinity where Python would raise an error. `domain` is
+not enforced: it only explains such a NaN.
 
-An op is also a function. exp(2.0) is a number, and exp(v) is a new node. Rules write
-where(condition, a, b) for `a if condition else b`, because then they too can run on Values, which
-gives higher derivatives, and inside the compiler.
+An op is also a function. exp(2.0) is a number, while exp(v) calls v.apply, which calls `record`.
+Rules write where(condition, a, b) for `a if condition else b`, so that they too can run on Values.
+That is how calculus.py gets a derivative that is a graph, and can be differentiated again.
 """
 
 import math
@@ -73,18 +74,18 @@ softplus = Op("softplus", stable.softplus, lambda a, y: sigmoid(a),
 
 # Gates. ReLU passes the gradient with a slope of 1, unless its gate is closed. Then it passes
 # nothing, which is safer than a slope of 0, since 0 × ∞ is NaN. `gates` has a rule for each input
-# that says when. `corner` is a rule that gives 0 where the slope jumps, for the gradient check.
+# that says when. `corner` is for the views: a number that crosses 0 just where the op has a kink.
 
 relu = Op("relu", lambda a: where(a <= 0, 0.0, a), lambda a, y: 1.0,
           gates=[lambda a: a <= 0], corner=lambda a: a,
           formula="relu(a); a > 0")
 absolute = Op("abs", abs, lambda a, y: where(a > 0, 1.0, where(a < 0, -1.0, 0.0)),
-              corner=lambda a: a,
+              corner=lambda a: a,  # no gate: its input always matters
               formula="abs(a); sign(a)")
 
 
 def _winners_share(a: Any, b: Any, y: Any) -> Any:
-    """The larger input gets the whole gradient, and a tie splits it evenly."""
+    """1, or ½ at a tie, which the formulas leave out. `gates` shuts out the input that lost."""
     return where((a <= b) & (a >= b), 0.5, 1.0)
 
 
@@ -121,9 +122,9 @@ unequal = _condition("ne", operator.ne, "a != b")
 both = _condition("and", lambda a, b: where(a, b, 0.0), "a and b", corner=None)
 either = _condition("or", lambda a, b: where(a, 1.0, b), "a or b", corner=None)
 
-# Sums of any length, each one node. `lists` says how many of the first inputs are lists, and the
-# local derivative for a list is a list. In a neuron's sum, a is the weights, b the inputs and c
-# the bias.
+# Sums of any length, each one node. Its operands are flat, like any node's: (w1, w2, x1, x2, bias).
+# `lists=2` has Op regroup them for the rules as a = (w1, w2), b = (x1, x2) and c = bias, and flatten
+# the slopes again.
 
 weighted_sum = Op("dot", lambda a, b, c: sum(map(operator.mul, a, b)) + c,
                   lambda a, b, c, y: b, lambda a, b, c, y: a, lambda a, b, c, y: 1.0,

@@ -1,6 +1,12 @@
 """`Value`: a number that remembers the operation that made it, and its local derivatives.
 
-Read this file, then backward.py, then ops.py. Nothing in support/ is needed to follow them.
+    w = Value(3.0)
+    J = w * w + 1   # two calls of `record`, which is the forward pass
+    J.backward()    # now w.grad is 6
+
+Read this file, then backward.py, then ops.py. An `Op` from ops.py holds the rule for a value and
+the rules for its slopes, the local derivatives. You can skip all that comes from support/, and all
+that is "for the views": the printed steps and the pictures, which only look at a graph.
 """
 
 from __future__ import annotations
@@ -19,7 +25,7 @@ ROLES = (None, "weight", "input", "target")
 clock = count()  # numbers the nodes as they are made
 
 
-@also_for_arrays_and_tracing
+@also_for_arrays_and_tracing  # plumbing: skip it
 def record(op: Op, *operands: Any) -> Value:
     """The whole forward pass: apply `op`, and keep each local derivative for the backward pass."""
     operands = tuple([x if isinstance(x, Value) else as_float(x) for x in operands])
@@ -28,7 +34,7 @@ def record(op: Op, *operands: Any) -> Value:
     slopes = op.slopes(numbers, out.data)
     for i, closed in enumerate(op.closed(numbers)):
         if closed or not isinstance(operands[i], Value):
-            slopes[i] = None  # no gradient goes through a closed gate, or to a constant
+            slopes[i] = None  # no gradient goes to a constant, nor through a ReLU that is off
     out.op, out.operands, out.numbers, out.slopes = op, operands, numbers, tuple(slopes)
     return out
 
@@ -47,10 +53,11 @@ class Value(Operand):
         self.operands: tuple[Any, ...] = ()  # what the op was applied to: Values and constants
         self.numbers: tuple[float, ...] = ()  # what each operand held at that moment
         self.slopes: tuple[float | None, ...] = ()  # ∂self/∂operand for each
-        # The rest is only for the steps and the pictures.
+        # The rest is only for the views.
         self.label = label
         self.role = role
-        self.place: Any = None  # a network notes here which neuron this node belongs to
+        self.place: Any = None  # which neuron this node belongs to, if a network made it
+        self.branch: Any = None  # set when an `if` has depended on this node
 
     def __add__(self, other: Any) -> Value:
         return record(ops.add, self, other)
@@ -72,7 +79,7 @@ class Value(Operand):
 
     def __pow__(self, other: Any) -> Value:
         if isinstance(other, (int, float)) and other == 2:
-            return record(ops.square, self)
+            return record(ops.square, self)  # the commonest power, with a simpler rule
         return record(ops.power, self, other)
 
     def __neg__(self) -> Value:
@@ -154,7 +161,8 @@ class Value(Operand):
 
     __rand__, __ror__ = __and__, __or__
 
-    # Two Values are equal only if they are one node, so that nodes can be the keys of a dict.
+    # v == 1 is such a node. But two Values are equal only if they are one and the same, so that
+    # nodes can be the keys of a dict.
 
     def __eq__(self, other: object) -> Any:
         return record(ops.equal, self, other) if isinstance(other, Real) else NotImplemented
@@ -169,7 +177,7 @@ class Value(Operand):
         note_branch(self)  # the graph will hold only the side taken, and the views must know that
         return truth
 
-    # Looking at a node.
+    # For looking at a node. The backward pass uses only `operands` and `slopes`.
 
     @property
     def inputs(self) -> tuple[Value, ...]:
@@ -208,6 +216,6 @@ class Value(Operand):
         label = "" if self.label is None else f", label={self.label!r}"
         return f"Value(data={self.data}, grad={self.grad}{label})"
 
-    # Listing the attributes saves memory. `note_branch` sets the last one.
+    # Listing the attributes saves memory.
     __slots__ = ("data", "grad", "order", "op", "operands", "numbers", "slopes",
                  "label", "role", "place", "branch")  # fmt: skip

@@ -3,8 +3,6 @@
 Each returns a `Plot`: a matplotlib figure that shows in a notebook and has `.save(path)`.
 """
 
-from __future__ import annotations
-
 import io
 import math
 import os

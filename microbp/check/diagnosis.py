@@ -11,6 +11,7 @@ from microbp.check.edges import StrongestPaths
 from microbp.check.finite import non_finite, stopped_nan
 from microbp.check.residuals import FITTED, unexplained
 from microbp.graph import Graph, Weights, Words, snapshot
+from microbp.support.collector import collector_paused
 from microbp.support.text import counted
 from microbp.value import Value
 
@@ -36,6 +37,7 @@ class Diagnosis:
         return "\n".join([*(self.alarms or [self.all_clear]), *(f"Note: {s}" for s in self.notes)])
 
 
+@collector_paused()
 def diagnose(
     output: Value | Graph, notation: str = "lecture", weights: Weights = None
 ) -> Diagnosis:

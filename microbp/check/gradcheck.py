@@ -13,6 +13,7 @@ from microbp.check.subject import Function, Subject
 from microbp.check.verdict import Check, Checker
 from microbp.graph import Graph
 from microbp.ops import Op
+from microbp.support.collector import collector_paused
 from microbp.support.text import printable
 from microbp.value import Value
 
@@ -60,6 +61,7 @@ def check_graph(graph: Graph, notation: str = "lecture") -> Check:
     return check
 
 
+@collector_paused()
 def _check_function(make: Callable[[], Any], leaves: list[Value], names: list[str]) -> Check:
     for leaf, name in zip(leaves, names, strict=True):
         if not math.isfinite(leaf.data):

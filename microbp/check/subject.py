@@ -54,11 +54,10 @@ class Function(Subject):
     def __init__(self, make: Callable[[], object], leaves: Sequence[Value]) -> None:
         self.make, self.live = make, dict[Node, Value]()
         graph = snapshot(self._build({}))
-        for leaf in leaves:
-            used = leaf in graph
-            self.live[graph.find(leaf) if used else snapshot(leaf).output._replace(grad=None)] = (
-                leaf
-            )
+        by_serial = dict(zip(graph.serials, graph.nodes, strict=True))
+        for leaf in leaves:  # one that the function never uses gets a node with no gradient
+            node = by_serial.get(leaf.order) or snapshot(leaf).output._replace(grad=None)
+            self.live[node] = leaf
         super().__init__(graph, list(self.live))
 
     def _build(self, move: Move) -> Value:

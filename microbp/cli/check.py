@@ -1,7 +1,5 @@
 """`microbp check`: the gradient check and the diagnosis of any source."""
 
-from __future__ import annotations
-
 import math
 
 import typer

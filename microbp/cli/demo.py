@@ -1,7 +1,5 @@
 """`microbp demo`: train the lecture's two networks, and show one backward pass."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated
 

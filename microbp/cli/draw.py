@@ -1,7 +1,5 @@
 """`microbp draw`: a picture of a graph and its gradients."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """The `microbp` program: finds the command, and turns a user's mistake into a plain message."""
 
-from __future__ import annotations
-
 import io
 import sys
 from importlib import import_module

@@ -1,7 +1,5 @@
 """`microbp predict`: a saved model's answers for a table's rows, as CSV."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

@@ -1,7 +1,5 @@
 """Training on a dataset: the default settings, the stopping rule, and the held-out scores."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field, replace
 from typing import Any

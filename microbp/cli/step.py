@@ -1,7 +1,5 @@
 """`microbp step`: walk through a backward pass in the terminal, print it, or save it."""
 
-from __future__ import annotations
-
 import re
 import sys
 from pathlib import Path

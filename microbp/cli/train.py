@@ -1,7 +1,5 @@
 """`microbp train`: train on one of the lecture's problems or on a table, and report."""
 
-from __future__ import annotations
-
 import json
 import re
 import sys

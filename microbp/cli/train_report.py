@@ -1,7 +1,5 @@
 """What `microbp train` says: how it read the data, what it trained, and how well that did."""
 
-from __future__ import annotations
-
 import math
 import shutil
 import sys

@@ -1,7 +1,5 @@
 """Instructions over named buffers, and their encoding once each buffer has a place."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any

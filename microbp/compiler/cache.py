@@ -4,8 +4,6 @@ The machine code is kept as a plain object file. numba's own cache misses a chan
 source file, and loading from it takes longer than most runs do.
 """
 
-from __future__ import annotations
-
 import ctypes
 import hashlib
 import os

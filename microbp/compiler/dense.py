@@ -1,7 +1,5 @@
 """Instructions for dense blocks: Nielsen's matrix form, derived from the scalar graph."""
 
-from __future__ import annotations
-
 from microbp.compiler import kernels
 from microbp.compiler.assembly import Field, shift
 from microbp.compiler.dense_kernels import (

@@ -4,8 +4,6 @@ For a tile of samples, the forward pass, BP2 and BP4 are all one matrix product 
 Where there is one sample, or one unit, a side is a vector, and the other kernels serve.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 from microbp.compiler.interpreter import Frame, kernel

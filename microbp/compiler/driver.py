@@ -4,8 +4,6 @@ Each update has two phases: every part of the batch sums its gradient, then ever
 share of the update. How a batch is cut never depends on the threads, so neither does the result.
 """
 
-from __future__ import annotations
-
 import math
 import os
 from typing import Any

@@ -1,7 +1,5 @@
 """`compile`: a scalar function's value and gradient, at one point or at many."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from operator import is_
 from typing import Any

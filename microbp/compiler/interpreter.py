@@ -2,8 +2,6 @@
 fields, and then its table if it has one. Each kernel ends by jumping straight to the next.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar
 

@@ -4,8 +4,6 @@ A scalar of the program is a row of the workspace, with one lane for each sample
 one lane (pattern mode) the same kernels run across a group's scalars in place of across samples.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 

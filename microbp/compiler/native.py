@@ -1,7 +1,5 @@
 """From LLVM's instructions to machine code for this processor, and from that to an address."""
 
-from __future__ import annotations
-
 import threading
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A trace's forward and backward pass, spelt out as scalars by running the op table's rules."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache

@@ -1,7 +1,5 @@
 """Everything derived from one trace, and how a batch of it is best cut into parts and tiles."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The two records through which Python, the driver and the kernels talk. Every field is 8 bytes."""
 
-from __future__ import annotations
-
 import numpy as np
 
 MAX_LANES, MAX_PARTS = 264, 8

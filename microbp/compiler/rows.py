@@ -1,7 +1,5 @@
 """Gives each scalar a row of the workspace, and turns each group into vector instructions."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """From the grouped scalars of a forward and backward pass to a program for the interpreter."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from typing import Any
 

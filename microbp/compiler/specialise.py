@@ -4,8 +4,6 @@ The interpreter's own kernels are inlined one after another, with their fields a
 then unrolls their loops and keeps rows in registers. The arithmetic is the same, bit for bit.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

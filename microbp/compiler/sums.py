@@ -3,8 +3,6 @@
 So a neuron built by hand, or `W @ x` on object arrays, runs as a dense block too.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 
 from microbp.compiler.trace import Node, Trace

@@ -4,8 +4,6 @@ Kernels never check for NaN. A weight that is not finite stays so, so one check 
 enough: if it fails, the stretch is undone and halved until the bad update is found.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -4,8 +4,6 @@ The C library's exp, log and sin take one number at a time. These take a vector:
 argument to a short interval, and sums a Taylor series there to within a few units of rounding.
 """
 
-from __future__ import annotations
-
 import math
 import struct
 from collections.abc import Callable

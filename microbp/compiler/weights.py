@@ -3,8 +3,6 @@
 θ holds the trained weights, two copies of that length for the optimizer's state, then the rest.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

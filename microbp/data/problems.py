@@ -1,7 +1,5 @@
 """The lecture's two problems, with its networks and settings."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """How a table's columns become a network's inputs and targets, and its outputs become answers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

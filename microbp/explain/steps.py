@@ -23,6 +23,7 @@ from microbp.explain.templates import Application, tidy
 from microbp.explain.textbook import Textbook
 from microbp.explain.writing import Writer
 from microbp.graph import Flow, Graph, Ledger, Node, Weights, as_given, snapshot
+from microbp.support.collector import collector_paused
 from microbp.support.text import counted
 from microbp.value import Value
 
@@ -250,6 +251,7 @@ class Steps(Sequence[Step]):
         return f"{self[:3]}\n\n{rest}"
 
 
+@collector_paused()
 def steps(
     output: Value | Graph, notation: str = "lecture", digits: int = 4, weights: Weights = None
 ) -> Steps:

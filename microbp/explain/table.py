@@ -70,6 +70,7 @@ class HomeworkTable:
                 self.notes.append(
                     Line("forward", equation(J, self._number(after)), "after the update")
                 )
+        self.notes += writer.cautions
         cells = {cell for row in self.rows for cell in row}
         if DOTS in cells:
             self.notes.append(note("⋯ marks rows left out: every=True or --all."))

@@ -108,5 +108,9 @@ class Writer:
             lines.append(Line("rule", delta, f"{whose} sign; {s} is a unit's weighted sum"))
         if math.isnan(graph.output.value):
             lines.append(note(f"The result is NaN. {self.words.nan(first_nan(graph.nodes))}"))
-        cautions = [self.words.inconstant(), self.words.stale() if graph.from_script else None]
-        return lines + [note(text) for text in cautions if text]
+        return lines + self.cautions
+
+    @cached_property
+    def cautions(self) -> list[Line]:
+        stale = self.words.stale() if self.graph.from_script else None
+        return [note(text) for text in (self.words.inconstant(), stale) if text]

@@ -12,6 +12,7 @@ from microbp.graph.node import Node
 from microbp.graph.roles import Rule, find_roles, find_weights
 from microbp.graph.samples import find_samples
 from microbp.support.branches import Comparison
+from microbp.support.collector import collector_paused
 from microbp.value import Value
 
 
@@ -46,6 +47,7 @@ class Graph:
         return self._consumers[node.order]
 
     @cached_property
+    @collector_paused()
     def _consumers(self) -> list[list[Node]]:
         consumers: list[list[Node]] = [[] for _ in self.nodes]
         for node in self.nodes:

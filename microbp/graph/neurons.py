@@ -1,7 +1,5 @@
 """Finds the neurons in a graph: a network's own, and any weighted sum that feeds an activation."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +11,7 @@ from microbp.ops import Op
 
 _SUMS = (ops.add, ops.subtract, ops.plain_sum, ops.weighted_sum)
 _ACTIVATIONS = (ops.sigmoid, ops.tanh, ops.relu, ops.softplus)
+_PARTS = (*_SUMS, ops.multiply)
 PRODUCTS = (ops.multiply, ops.weighted_sum)
 
 
@@ -83,12 +82,14 @@ class _HandBuilt:
     def find(self, nodes: list[Node]) -> list[Unit]:
         units: list[Unit | None] = []
         for node in nodes:
-            if node.op in _SUMS or node.op is ops.multiply:
+            if node.op in _PARTS:
                 continue
             if is_loss(node):
                 units += [self.unit(s, s) for s in node.inputs if self.is_private(s)]
-            elif (chain := _activation(node)) and all(map(self.is_private, chain)):
-                units.append(self.unit(chain[-1], node))
+            elif chain := _activation(node):
+                s = chain[-1]
+                if isinstance(s, Node) and s.op in _PARTS and all(map(self.is_private, chain)):
+                    units.append(self.unit(s, node))
         if outputs := {unit.y for unit in units if unit}:
             units += [self.unit(s, s) for s in self.linear_sums(nodes, outputs)]
         return [unit for unit in units if unit]

@@ -12,8 +12,8 @@ _SUMS = (ops.add, ops.subtract, ops.plain_sum)
 def summands(output: Node) -> tuple[list[Node], list[Node]]:
     """The additions that lead to the output, scaled subtotals too, and the operations added."""
     top = output
-    while top.op not in _SUMS and len(top.inputs) == 1:  # a mean, or a root
-        top = top.inputs[0]
+    while top.op not in _SUMS and len(inputs := top.inputs) == 1:  # a mean, or a root
+        (top,) = inputs
     sums, terms = [top] if top.op in _SUMS else [], list[Node]()
     seen = {top}
     for node in sums:  # the list grows as we walk it

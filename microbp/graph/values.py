@@ -17,6 +17,7 @@ from microbp.value import Value
 Weights = Iterable[Value | Node | str] | Value | Node | str | None
 
 
+@collector_paused()
 def snapshot(output: Value | Graph, weights: Weights = None, notation: str = "lecture") -> Graph:
     """The backward pass from `output`, frozen. It changes no `.grad`, and a NaN is no error.
 
@@ -66,7 +67,6 @@ def _with_weights(graph: Graph, weights: Any, notation: str) -> Graph:
     return replace(graph, chosen=frozenset(chosen))
 
 
-@collector_paused()
 def freeze(
     values: list[Value],
     labels: Mapping[Value, str] | None = None,
@@ -83,21 +83,22 @@ def freeze(
             for x, number in zip(v.operands, v.numbers):
                 first_read[x] = number
 
-    nodes: dict[Value, Node] = {}
+    nodes: dict[Any, Node] = {}
+    frozen, new = nodes.get, tuple.__new__  # which takes half the time that Node(…) does
     for order, v in enumerate(values):
-        operands = tuple(map(nodes.get, v.operands, v.operands)) if v.operands else ()
+        operands = v.operands and tuple(map(frozen, v.operands, v.operands))
         label = labels.get(v, v.label) if labels else v.label
         fields = (order, v.op, first_read[v], operands, v.numbers, v.slopes, grads.get(v),
                   label, v.role, v.place, origin and origin(v))  # fmt: skip
-        nodes[v] = tuple.__new__(Node, fields)  # in half the time that Node(*fields) takes
+        nodes[v] = new(Node, fields)
 
     held = [v for v in values if v.grad and v.op is None]
-    tested = [v for v in values if hasattr(v, "branch")]
+    tested = [v for v in values if v.branch]
     return Graph(
         tuple(nodes.values()),
         stale=frozenset(nodes[v] for v in held if not _equal(v.grad, grads.get(v))),
         steering=frozenset(nodes[v] for v in tested if may_have_steered(v, first_read[v], output)),
-        output_test=output.branch.comparison if output in tested[-1:] else None,  # type: ignore[attr-defined]
+        output_test=output.branch and output.branch.comparison,
         serials=tuple([v.order for v in values]),
     )
 

@@ -1,7 +1,5 @@
 """The loss of one sample. Each is one node, with the outputs as a and the targets as b."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from operator import sub
 from typing import Any

@@ -1,6 +1,6 @@
 """Model files: a network as versioned JSON. Floats are exact, and loading runs none of the file.
 
-docs/training.md describes the format.
+docs/tables.md describes the format.
 """
 
 from __future__ import annotations

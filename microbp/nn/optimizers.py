@@ -1,7 +1,5 @@
 """Optimizers: they hold the weights to train and each weight's state, and apply an update rule."""
 
-from __future__ import annotations
-
 from array import array
 from collections.abc import Iterable
 from math import isfinite

@@ -41,21 +41,21 @@ def note_branch(condition: Any, simple: bool = True) -> None:
         order = condition.operands[positions[0]].order
         comparison = Comparison(order, condition.op, condition.numbers, positions[0])
     reads = {condition: condition.data}
-    for node in topological(condition, stop=lambda node: hasattr(node, "branch")):
-        if not hasattr(node, "branch"):
+    for node in topological(condition, stop=lambda node: node.branch is not None):
+        if node.branch is None:
             reads.update(
                 (x, a) for x, a in zip(node.operands, node.numbers) if type(x) is not float
             )
     for node, number in reads.items():
-        earlier = getattr(node, "branch", None)
+        earlier = node.branch
         another = earlier and earlier.number == number and earlier.comparison != comparison
         first = earlier.first if earlier else condition.order
         node.branch = Branch(number, None if another else comparison, first, condition.order)
 
 
 def may_have_steered(node: Any, number: float, output: Any) -> bool:
-    """Whether the node, while it held `number`, may have steered a test of anything but `output`."""
-    if (branch := getattr(node, "branch", None)) is None:
+    """Whether the node, holding `number`, may have steered a test of anything but `output`."""
+    if (branch := node.branch) is None:
         return False
     if branch.number != number:  # a later pass may have overwritten what this one did
         return branch.first < output.order < branch.last

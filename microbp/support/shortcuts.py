@@ -21,7 +21,7 @@ def node(op: Op, y: float, operands: Any, numbers: Any, slopes: Any) -> Value:
     out.data, out.grad, out.order = y, 0.0, next(clock)
     out.op, out.operands, out.numbers = op, operands, numbers
     out.slopes, out.label = slopes, None
-    out.role = out.place = None
+    out.role = out.place = out.branch = None
     return out
 
 
@@ -54,7 +54,7 @@ def binary(op: Op, reflected: bool) -> Rule:
         out.grad, out.order, out.op = 0.0, next(clock), op
         out.operands, out.numbers = (self, other), (a, b)
         out.slopes = by_a(a, b, y), None if other is b else by_b(a, b, y)
-        out.label = out.role = out.place = None
+        out.label = out.role = out.place = out.branch = None
         return out
 
     return method

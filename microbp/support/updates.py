@@ -4,8 +4,6 @@ Each takes the settings and t, the number of this update from 1. It returns a fu
 weight, its gradient and its state to the new weight and state.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from microbp.ops import exp, log, sqrt

@@ -1,7 +1,5 @@
 """`define_op`: operations that users add, which work wherever the built-in ones do."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a table's cells mean: a gap, a number as people write it, or a label."""
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata

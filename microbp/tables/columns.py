@@ -1,7 +1,5 @@
 """What each column of a training table is: numbers, categories, or something to leave out."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """From a table, or a built-in problem, to rows that a network can train on and be tested on."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """How a file lays its table out: what separates the cells, and where the header and data begin."""
 
-from __future__ import annotations
-
 import csv
 from collections import Counter
 from collections.abc import Collection, Iterable

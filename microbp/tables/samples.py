@@ -1,7 +1,5 @@
 """Applying a saved model to a table: its columns are found by name and encoded as in training."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """`check_engine`: somebody's own micrograd-style class, held against microbp on random graphs."""
 
-from __future__ import annotations
-
 import operator
 import random
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Random expression graphs with shared nodes: how they are drawn, printed and made smaller."""
 
-from __future__ import annotations
-
 import ast
 import math
 import random
@@ -124,7 +122,8 @@ def smooth(node: Value) -> bool:
     nearby = [[a] for a in point]
     for i, (x, local) in enumerate(zip(node.operands, node.slopes, strict=True)):
         if isinstance(x, Value) and (op.domain or (local is None and not _steady(x))):
-            nearby[i] += [x.data - 1e-3, x.data + 1e-3] + [0.0] * (abs(x.data) < 1e-3)
+            nearby[i] += [x.data - 1e-3, x.data + 1e-3]
+            nearby[i] += [0.0] if abs(x.data) < 1e-3 else []
     values = map(op.value, product(*nearby))
     return all(math.isfinite(y) if op.domain else y == node.data for y in values)
 

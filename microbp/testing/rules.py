@@ -1,7 +1,5 @@
 """`check_op`: an op's partials, held against its own values at many points."""
 
-from __future__ import annotations
-
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """`fit`: the loop of forward pass, backward pass and update, run on the compiled path."""
 
-from __future__ import annotations
-
 import math
 import random
 from array import array

@@ -1,7 +1,5 @@
 """`MLP.predict`: a network's outputs for many rows, on the compiled path."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

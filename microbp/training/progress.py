@@ -1,7 +1,5 @@
 """The progress bar of a training run. It appears only once the run has taken a moment."""
 
-from __future__ import annotations
-
 import sys
 import time
 from typing import Any

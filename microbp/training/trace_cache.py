@@ -3,8 +3,6 @@
 Any other model is traced at each call, since its Python code may read anything.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary

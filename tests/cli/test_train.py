@@ -178,7 +178,7 @@ def test_the_loss_of_one_row(table, model):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("", "--target. Its columns are: 1 length, 2 mass, 3 soil, 4 kind"),
+        ("", "--target. Its columns are: 1 length, 2 mass, 3 soil and 4 kind"),
         ("--target knid", "did you mean 'kind'?). Its columns are: 1 length"),
         ("--target 5", "no column '5'"),
         ("--target 4 --features 3-4", "both a target and a feature"),

@@ -1,7 +1,5 @@
 """What Graphviz reads and does: a figure's DOT source, and a scene painted as PNG or PDF."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """`draw`: a picture of a graph or a network, as SVG, PNG, PDF or DOT."""
 
-from __future__ import annotations
-
 import os
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """What a picture says, apart from any file format: cards, the links between them, and notes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import NamedTuple
 

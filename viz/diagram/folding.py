@@ -4,8 +4,6 @@ Each fold merges groups of nodes. They are tried from the mildest on, until the 
 that a person can read. A fold that would tie the graph in a loop is passed over.
 """
 
-from __future__ import annotations
-
 import graphlib
 from collections.abc import Iterator
 from functools import cache

@@ -1,7 +1,5 @@
 """A folded graph as a figure: what each card and link says, at any step of the backward pass."""
 
-from __future__ import annotations
-
 from operator import attrgetter
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The classic picture of a network: circles for neurons, and lines for weights."""
 
-from __future__ import annotations
-
 from collections import Counter
 from itertools import pairwise
 from math import copysign, hypot

@@ -1,7 +1,5 @@
 """A laid-out figure as boxes, curves and texts, which every file format paints alike."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """How pictures look: the colours of both themes, the type, and the scale of edges' widths."""
 
-from __future__ import annotations
-
 import math
 import unicodedata
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """A scene as SVG. It has no ids and no style sheet, so any number can share a notebook."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from html import escape
 

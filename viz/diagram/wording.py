@@ -1,7 +1,5 @@
 """The words and numbers on cards, and the notes that keep a picture from misleading."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Sequence

@@ -2,8 +2,6 @@
 update. Python works out every number and formula; the page's script only shows and hides them.
 """
 
-from __future__ import annotations
-
 import base64
 import gzip
 import json

@@ -3,8 +3,6 @@
 Frame 0 is the start. Then come the operations forwards, the same backwards, and the update.
 """
 
-from __future__ import annotations
-
 import heapq
 import math
 from collections.abc import Iterable

@@ -3,8 +3,6 @@
 It is a formula, a network, a script or a saved model. The options are declared once, here.
 """
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """A network as SOURCE: xor, sincos, the one on the blackboard, or a saved model."""
 
-from __future__ import annotations
-
 import random
 import re
 from collections.abc import Sequence

@@ -117,7 +117,7 @@ class LineTracer:
         setattr(Value, "data", property(self._read_data, DATA_SLOT.__set__) if on else DATA_SLOT)  # noqa: B010
 
     def _read_data(self, node: Value) -> Any:
-        """A number that only goes into a log does no harm, so it counts once another node is made."""
+        """A number that is only logged does no harm, so it counts once another node is made."""
         if is_users(sys._getframe(1).f_code.co_filename):
             if self._stack[-1].chooses:
                 note_branch(node, simple=False)

@@ -18,6 +18,7 @@ from microbp.graph.script.run_on import RunOn, Stop
 from microbp.graph.script.variables import held_nodes
 from microbp.graph.values import freeze
 from microbp.graph.words import Words
+from microbp.support.collector import collector_paused
 from microbp.support.nan import first_nan
 from microbp.support.text import counted, printable
 from microbp.value import Value
@@ -111,7 +112,8 @@ class _Script:
         assigned = self.tracer.assigned(values)
         names = {v: name for v, name in held.items() if v not in networks} | assigned
         labels = {v: name for v, name in names.items() if v.label is None}
-        graph = freeze(values, labels, self.tracer.origin)
+        with collector_paused():
+            graph = freeze(values, labels, self.tracer.origin)
         if caller is None:
             return graph
 

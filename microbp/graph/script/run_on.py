@@ -72,7 +72,8 @@ class RunOn:
 
     def on_line(self, frame: FrameType, event: str, argument: Any) -> Any:
         """Stops it again, if a bare `except:` or a `finally:` has kept it going."""
-        if event == "line" and (self.stopped or time.monotonic() > self._deadline):
+        frame.f_trace_opcodes = True  # an empty loop never starts a new line
+        if (event == "line" and self.stopped) or time.monotonic() > self._deadline:
             self.stop()
         return self.on_line
 

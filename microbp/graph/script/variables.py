@@ -25,8 +25,9 @@ def held_nodes(frames: Iterable[FrameType]) -> dict[Value, str]:
     while todo and len(seen) < MAX_SEARCHED:
         name, x = todo.popleft()
         if isinstance(x, Value):
-            if name not in variables:
-                found.setdefault(x, name)
+            says_more = "." in name and ".params[" not in name and "." not in found.get(x, "")
+            if name not in variables and (says_more or x not in found):
+                found[x] = name  # layer.w[0] says more than params[7]
         elif not isinstance(x, (float, int, str)) and id(x) not in seen:
             seen[id(x)] = x
             todo += islice(_parts(name, x), MAX_SEARCHED)

@@ -1,5 +1,6 @@
 """The walkthrough page, in headless Chromium. Every test also fails on an error or a request."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -234,3 +235,14 @@ def test_bad_input_is_refused(tmp_path):
         viz.walkthrough(mazur()[0])
     with pytest.raises(ValueError, match=r"\.html, \.htm; not '\.svg'"):
         viz.walkthrough(baydin()).save(tmp_path / "page.svg")
+
+
+def test_a_leafs_listed_paths_and_their_remainder_add_up(visit):
+    page = visit(viz.walkthrough(network([2, 10, 10, 1])[1]))
+    card(page, "y_q1").click()
+    text = page.text_content("#panel").replace("−", "-")
+    sections = page.locator("#panel [data-links] p.chain").all_text_contents()
+    listed = [float(s.replace("−", "-").rpartition("=")[2]) for s in sections]
+    gradient = float(re.search(r"=(\S+)the sum over 10 paths", text)[1])
+    rest = float(re.search(r"the smaller ones add (\S+)", text)[1])
+    assert len(listed) == 5 and sum(listed) + rest == pytest.approx(gradient, rel=2e-3)
