@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from microbp.graph import Graph, snapshot
     from microbp.nn.model_file import load
     from microbp.training.fit import DivergenceError, fit
+    from microbp.training.prediction import predict
 
 # These load on first use, which keeps `import microbp` quick.
 _HOMES = {
@@ -60,6 +61,7 @@ _HOMES = {
     "snapshot": "graph",
     "Graph": "graph",
     "load": "nn.model_file",
+    "predict": "training.prediction",
     "fit": "training.fit",
     "DivergenceError": "training.fit",
     "compile": "compiler.functions",
@@ -69,7 +71,8 @@ _HOMES = {
 __all__ = [
     "MLP", "SGD", "Adam", "DivergenceError", "Graph", "Layer", "Neuron", "Value", "compile", "cos",
     "define_op", "diagnose", "dot", "exp", "fit", "grad", "gradcheck", "hessian", "jacobian", "jvp",
-    "load", "log", "logsumexp", "maximum", "minimum", "paths", "relu", "sigmoid",
+    "load", "log", "logsumexp", "maximum", "minimum", "paths", "predict",
+    "relu", "sigmoid",
     "sigmoid_cross_entropy", "sin", "snapshot", "softmax", "softmax_cross_entropy", "softplus",
     "sqrt", "squared_error", "steps", "tanh", "total", "value_and_grad", "where",
 ]

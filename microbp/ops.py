@@ -123,8 +123,8 @@ both = _condition("and", lambda a, b: where(a, b, 0.0), "a and b", corner=None)
 either = _condition("or", lambda a, b: where(a, 1.0, b), "a or b", corner=None)
 
 # Sums of any length, each one node. Its operands are flat, like any node's: (w1, w2, x1, x2, bias).
-# `lists=2` has Op regroup them for the rules as a = (w1, w2), b = (x1, x2) and c = bias, and flatten
-# the slopes again.
+# `lists=2` has Op regroup them for the rules as a = (w1, w2), b = (x1, x2) and c = bias, and
+# flatten the slopes again.
 
 weighted_sum = Op("dot", lambda a, b, c: sum(map(operator.mul, a, b)) + c,
                   lambda a, b, c, y: b, lambda a, b, c, y: a, lambda a, b, c, y: 1.0,

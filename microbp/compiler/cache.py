@@ -28,7 +28,7 @@ SEAL = 32  # bytes: a file starts with the hash of the rest, so that a damaged o
 
 def _path() -> Path:
     package = Path(__file__).parents[1]
-    sources = [package / "ops.py", *package.glob("support/*.py"), *package.glob("compiler/*.py")]
+    sources = [package / "ops.py", *package.glob("support/*.py"), *package.glob("compiler/**/*.py")]
     digest = hashlib.sha256(f"{llvmlite.__version__} {processor()} {len(INSTRUCTIONS)}".encode())
     for source in sorted(sources):
         digest.update(source.read_bytes())

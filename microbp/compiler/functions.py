@@ -1,33 +1,18 @@
 """`compile`: a scalar function's value and gradient, at one point or at many."""
 
 from collections.abc import Callable, Sequence
-from operator import is_
 from typing import Any
 
 import numpy as np
 
-from microbp.compiler.machine import NOTHING, Array, Machine
-from microbp.compiler.plan import Plan, plan
-from microbp.compiler.trace import Trace, trace
+from microbp.compiler import Array, Plan, Trace, evaluate, plan
+from microbp.compiler.trace.tracer import trace
 from microbp.support.arguments import table, whole
 from microbp.value import Value
 
 
 def numbers_of(fixed: Sequence[Any]) -> list[float]:
     return [x if type(x) is float else x.data for x in fixed]
-
-
-def evaluate(plan: Plan, X: Array, fixed: list[float]) -> tuple[Array, Array]:
-    """Each row's outputs, and its gradient if the plan has one."""
-    n, passes = len(X), plan.passes
-    machine = Machine.borrow(plan, n, False)
-    if machine.fixed is not fixed and not (machine.fixed and all(map(is_, machine.fixed, fixed))):
-        machine.load(np.empty(0), fixed)
-    values = np.empty((n, len(passes.outputs)))
-    gradients = np.empty(X.shape) if passes.respect else NOTHING
-    machine.run(n, X, NOTHING, values, gradients)
-    machine.give_back()
-    return values, gradients
 
 
 class Compiled:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from microbp.compiler.assembly import ALIGN
 from microbp.compiler.cache import compiled_drive
-from microbp.compiler.plan import Plan
+from microbp.compiler.planning import Plan
 from microbp.compiler.records import JOB, TILE, word
 from microbp.compiler.specialise import break_even, specialised
 from microbp.compiler.weights import padded

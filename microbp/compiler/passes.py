@@ -8,7 +8,7 @@ from typing import Any
 from microbp import ops
 from microbp.compiler.scalars import BACK, COLUMN, SLOPE, WEIGHT, Scalar, Scalars, Term
 from microbp.compiler.sums import gather_sums
-from microbp.compiler.trace import Trace
+from microbp.compiler.trace.listing import Trace
 from microbp.ops import Op
 from microbp.support.symbols import Symbol
 

@@ -5,7 +5,7 @@ So a neuron built by hand, or `W @ x` on object arrays, runs as a dense block to
 
 from collections import Counter
 
-from microbp.compiler.trace import Node, Trace
+from microbp.compiler.trace.listing import Node, Trace
 from microbp.ops import add, multiply, plain_sum, weighted_sum
 
 

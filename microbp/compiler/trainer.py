@@ -6,10 +6,10 @@ enough: if it fails, the stretch is undone and halved until the bad update is fo
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from microbp.compiler.machine import EPOCHS, NOTHING, Array, Machine
-from microbp.compiler.plan import Plan, plan
+from microbp.compiler.planning import Plan, plan
 from microbp.compiler.shuffle import shuffled
 from microbp.support import updates
 from microbp.support.arguments import all_finite
@@ -18,17 +18,26 @@ from microbp.support.operand import Rule
 STRETCH = 100_000_000  # cycles, roughly, between two looks at Ctrl-C and the progress bar
 
 
+class Checkpoint(NamedTuple):
+    """The last sound state. It is replaced whole, so that Ctrl-C cannot leave it half changed."""
+
+    updates: int
+    loss: float  # of this epoch, so far
+    theta: Array  # the weights and their state
+
+
 class Trainer:
     def __init__(self, plan: Plan, X: Array, T: Array, batch: int, key: int, target: float):
-        self.trace, self.X, self.T = plan.passes.trace, X, T
+        self.X, self.T = X, T
         self.batch, self.key, self.target = batch, key, target
         self.per_epoch = -(-len(X) // batch)
         self.bits = max(2, (len(X) - 1).bit_length())
-        self._build(plan)
-        # The last sound state: (updates done, this epoch's loss so far, weights and their state).
-        self.saved: tuple[int, float, Array] = (0, 0.0, NOTHING)
+        self.use(plan)
+        self.checkpoint = Checkpoint(0, 0.0, NOTHING)
 
-    def _build(self, plan: Plan) -> None:
+    def use(self, plan: Plan) -> None:
+        """Go on with this plan, once `load` and `configure` have been called."""
+        self.trace = plan.passes.trace
         self.plan, self.machine = plan, Machine.borrow(plan, self.batch, trains=True)
         job = self.machine.job
         job["key"], job["bits"], job["target"] = self.key, self.bits, self.target
@@ -40,14 +49,14 @@ class Trainer:
         self._live = self.machine.theta[: (1 + len(state)) * self.plan.layout.span]
         for k, column in enumerate(state, 1):
             self._live[k * self.plan.layout.span :][self._homes] = column
-        self.saved = (*self.saved[:2], self._live.copy())
+        self.checkpoint = self.checkpoint._replace(theta=self._live.copy())
 
     def configure(self, rule: Rule, settings: tuple[float, ...], earlier_updates: int) -> None:
         size = (1 + updates.RULES[rule][1]) * self.plan.layout.span
         if size != len(self._live):  # another rule, which starts its own state
             self.machine.theta[self.plan.layout.span : size] = 0
             self._live = self.machine.theta[:size]
-            self.saved = (*self.saved[:2], self._live.copy())
+            self.checkpoint = self.checkpoint._replace(theta=self._live.copy())
         self._configuration = (rule, settings, earlier_updates)
         job = self.machine.job
         self.machine.set_rule(list(updates.RULES).index(rule))
@@ -55,44 +64,44 @@ class Trainer:
         job["settings"][: len(settings)] = settings
 
     def weights_and_state(self) -> Array:
-        return self.saved[2].reshape(-1, self.plan.layout.span).take(self._homes, axis=1)
+        return self.checkpoint.theta.reshape(-1, self.plan.layout.span).take(self._homes, axis=1)
 
     def advance(self, most: int) -> list[float] | None:
         """Makes up to `most` updates, and returns the loss of each epoch that they complete.
         Returns None if the very next update is not finite."""
-        done = self.saved[0]
+        done = self.checkpoint.updates
         count = min(most, self._stretch, (EPOCHS - 1) * self.per_epoch)
         while (outcome := self._attempt(done, count, self.X, self.T)) is None:
             if count > 1:
                 self._stretch = count = count // 2
             elif self.plan.passes.gated:  # perhaps only a NaN behind a closed gate
                 (weights, *state), fixed = self.weights_and_state(), self.machine.fixed
-                self._build(plan(self.trace, "weights", dense=False))
+                self.use(plan(self.trace, "weights", dense=False))
                 self.load(weights, fixed, state)
                 self.configure(*self._configuration)
             else:
                 return None
         last, loss, losses = outcome
-        self.saved = (last, loss, self._live.copy())
+        self.checkpoint = Checkpoint(last, loss, self._live.copy())
         return losses
 
     def _attempt(
         self, first: int, count: int, X: Array, T: Array
     ) -> tuple[int, float, list[float]] | None:
         job = self.machine.job
-        job["first"], job["last"], job["loss"] = first, first + count, self.saved[1]
+        job["first"], job["last"], job["loss"] = first, first + count, self.checkpoint.loss
         job["rows"] = len(X)
         self.machine.run(count * self.batch, X, T, NOTHING, NOTHING)
         last, loss, per_epoch = int(job["last"]), float(job["loss"]), -(-len(X) // self.batch)
         losses = self.machine.losses[: last // per_epoch - first // per_epoch].tolist()
         if all_finite(self._live) and all(map(math.isfinite, [loss, *losses[-1:]])):
             return last, loss, losses
-        self._live[:] = self.saved[2]
+        self._live[:] = self.checkpoint.theta
         return None
 
     def failing_row(self) -> int:
         """A row of the next batch on which the update is not finite."""
-        n, (epoch, index) = len(self.X), divmod(self.saved[0], self.per_epoch)
+        n, (epoch, index) = len(self.X), divmod(self.checkpoint.updates, self.per_epoch)
         rows: Sequence[int] = range(index * self.batch, min((index + 1) * self.batch, n))
         if self.key >= 0:
             rows = [shuffled(i, n, self.bits, self.key, epoch) for i in rows]
@@ -100,13 +109,13 @@ class Trainer:
         while len(rows) > 1:
             half = list(rows[: len(rows) // 2])
             sound = self._attempt(0, 1, self.X[half], self.T[half]) is not None
-            self._live[:] = self.saved[2]
+            self._live[:] = self.checkpoint.theta
             rows = rows[len(half) :] if sound else half
         return rows[0]
 
-    def mean_loss(self) -> float:
-        """Over all rows, with the weights as they are now."""
-        machine = Machine(plan(self.trace, None), len(self.X), trains=True)
+    def mean_loss(self, X: Array, T: Array) -> float:
+        """Over these rows, with the weights as they are now."""
+        machine = Machine(plan(self.trace, None), len(X), trains=True)
         machine.load(self.weights_and_state()[0], self.machine.fixed)
-        machine.run(len(self.X), self.X, self.T, NOTHING, NOTHING)
+        machine.run(len(X), X, T, NOTHING, NOTHING)
         return float(machine.losses[0])

@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from microbp.backward import topological
+from microbp.compiler import Plan, Trainer, plan
 from microbp.compiler.functions import numbers_of, one_output
-from microbp.compiler.plan import Plan, plan
-from microbp.compiler.trace import trace
-from microbp.compiler.trainer import Trainer
+from microbp.compiler.trace.tracer import trace
 from microbp.nn.losses import LOSSES, squared_error
 from microbp.nn.optimizers import Optimizer
 from microbp.nn.sample import as_nodes
@@ -33,6 +32,7 @@ class History:
     loss: list[float] = field(default_factory=list)
     updates: int = 0
     converged: bool = False
+    validation: list[float] = field(default_factory=list)
 
     @property
     def epochs(self) -> int:
@@ -68,6 +68,8 @@ def fit(
     on_epoch: Callable[[History], object] | None = None,
     schedule: Callable[[History], object] | None = None,
     progress: bool | None = None,
+    validation: tuple[Any, Any] | None = None,
+    patience: int | None = None,
 ) -> History:
     """Train the optimizer's weights, so that `model` maps each row of X to that row of T.
 
@@ -122,24 +124,30 @@ def fit(
         for w, data in zip(optimizer.params, weights.tolist(), strict=True):
             w.data = data
         optimizer.state = [array("d", column.tobytes()) for column in state]
-        history.updates = trainer.saved[0]
+        history.updates = trainer.checkpoint.updates
         optimizer.updates = earlier + history.updates
 
     hand_over()
     try:
         while history.epochs < epochs and not history.converged:
-            goal = (history.epochs + 1 if hooks else epochs) * trainer.per_epoch
-            if (losses := trainer.advance(goal - trainer.saved[0])) is None:
+            goal = (history.epochs + 1 if hooks or validation else epochs) * trainer.per_epoch
+            if (losses := trainer.advance(goal - trainer.checkpoint.updates)) is None:
                 take_back()
                 row = trainer.failing_row()
                 x, t = as_nodes("X", X[row], "input"), as_nodes("T", T[row], "target")
                 raise _divergence(history, row, row_loss(x, t)[0], optimizer)
             if losses and losses[-1] <= target:
-                losses[-1] = trainer.mean_loss()
+                losses[-1] = trainer.mean_loss(X, T)
                 history.converged = losses[-1] <= target
             history.loss += losses
-            history.updates = trainer.saved[0]
-            bar.show(trainer.saved[0] / trainer.per_epoch, history.loss)
+            history.updates = trainer.checkpoint.updates
+            bar.show(trainer.checkpoint.updates / trainer.per_epoch, history.loss)
+            if validation and losses:
+                history.validation.append(trainer.mean_loss(*map(table, "XT", validation)))
+                if history.validation[-1] <= min(history.validation):
+                    best, best_epoch = trainer.weights_and_state()[0], history.epochs
+                elif patience and history.epochs - best_epoch >= patience:
+                    break
             if schedule and losses:
                 schedule(history)
                 trainer.configure(*optimizer.prepare(), earlier)
@@ -152,9 +160,12 @@ def fit(
         interrupt.history = history  # type: ignore[attr-defined]
         raise
     finally:
-        if optimizer.updates != earlier + trainer.saved[0]:
+        if optimizer.updates != earlier + trainer.checkpoint.updates:
             take_back()
         bar.close()
+    if patience and history.validation:
+        for w, data in zip(optimizer.params, best.tolist(), strict=True):
+            w.data = data
     trainer.machine.give_back()
     return history
 

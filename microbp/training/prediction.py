@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from microbp.compiler.functions import evaluate, numbers_of
-from microbp.compiler.machine import Array
-from microbp.compiler.plan import Plan, plan
-from microbp.compiler.trace import trace
+from microbp.compiler import Array, Plan, evaluate, plan
+from microbp.compiler.functions import numbers_of
+from microbp.compiler.trace.tracer import trace
 from microbp.nn.network import MLP
 from microbp.support.arguments import table
 from microbp.training.trace_cache import cached_trace

@@ -7,7 +7,7 @@ from microbp.compiler.passes import Passes
 from microbp.compiler.records import MAX_LANES, MAX_PARTS
 from microbp.compiler.schedule import Program
 from microbp.compiler.simd import WIDTH
-from microbp.compiler.trace import Trace
+from microbp.compiler.trace.listing import Trace
 from microbp.compiler.weights import Layout, padded
 from microbp.support.collector import collector_paused
 

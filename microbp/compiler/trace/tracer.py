@@ -3,36 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from microbp.backward import topological
+from microbp.compiler.trace.listing import Trace, list_operations
 from microbp.support.collector import collector_paused
 from microbp.support.operand import Op, Placeholder, as_float
 from microbp.support.symbols import Symbol
 from microbp.value import Value, clock
 
 Function = Callable[..., Sequence[Any]]  # one list of inputs for each source -> a list of outputs
-Node = tuple[Op, tuple[int, ...]]
 MAX_OPERATIONS = 2_000_000
-
-
-class Trace(NamedTuple):
-    """A function's graph, without its numbers. Equal traces share one compiled program.
-
-    A reference r ≥ 0 counts through the inputs and then `nodes`. A reference r < 0 is a number
-    that all samples share: ~r counts through the trained weights and then `fixed`.
-    """
-
-    widths: tuple[int, ...]  # the number of inputs from each source
-    trained: int
-    fixed: tuple[str | None, ...]  # a constant in hex, or None for a frozen weight
-    nodes: tuple[Node, ...]
-    outputs: tuple[int, ...]
-    rules: tuple[Trace, ...]  # of users' ops, whose rules may read variables that change
-
-    def uses_weights(self) -> bool:
-        uses = (self.outputs, *(refs for _, refs in self.nodes))
-        return any(-self.trained <= r < 0 for refs in uses for r in refs)
 
 
 class Hidden(Symbol, Placeholder):
@@ -106,41 +87,17 @@ def _trace_once(
             f"{MAX_OPERATIONS:,}: write its sums with dot or total, or use backward()"
         )
 
-    refs: dict[Any, int] = dict(zip(weights, range(-1, ~len(weights), -1), strict=True))
-    refs.update(zip(inputs, range(len(inputs)), strict=True))
-    fixed: list[Any] = []
+    earlier = {x for v in operations for x in v.inputs if x.op and x.order < start}
+    if weights and any(w.data is HIDDEN for w in topological(*earlier)):
+        raise ValueError(
+            "the function uses a node that was computed from a trained weight beforehand, "
+            "and would go stale: compute it inside the function"
+        )
 
-    def ref(x: Any) -> int:
-        if isinstance(x, Value) and x in refs:
-            return refs[x]
-        if isinstance(x, Value) and x.order < start:
-            if x.op is not None and weights and any(w.data is HIDDEN for w in topological(x)):
-                raise ValueError(
-                    "the function uses a node that was computed from a trained weight beforehand, "
-                    "and would go stale: compute it inside the function"
-                )
-            key: Any = x
-        else:
-            x = as_float(x.data if isinstance(x, Value) else x)
-            key = x.hex()
-        if key not in refs:
-            refs[key] = ~(len(weights) + len(fixed))
-            fixed.append(x)
-        return refs[key]
+    def rules(op: Op) -> Any:
+        return None if op in inside else _trace_rules(op, inside)
 
-    nodes: list[Node] = []
-    for node in operations:
-        assert node.op is not None
-        found: list[Any] = list(map(refs.get, operands := node.operands))
-        if None in found:
-            found = [ref(x) if r is None else r for x, r in zip(operands, found, strict=True)]
-        refs[node] = len(inputs) + len(nodes)
-        nodes.append((node.op, tuple(found)))
-    results = tuple(map(ref, outputs))
-    marks = tuple(None if isinstance(x, Value) else x.hex() for x in fixed)
-    users = [op for op in dict.fromkeys(op for op, _ in nodes) if not op.built_in]
-    rules = tuple(_trace_rules(op, inside) for op in users if op not in inside)
-    return Trace(widths, len(weights), marks, tuple(nodes), results, rules), fixed
+    return list_operations(sources, weights, operations, outputs, start, rules)
 
 
 def _operations_since(start: int, outputs: list[Any]) -> list[Value]:
