@@ -92,7 +92,7 @@ def test_a_random_function_is_refused():
 
 
 def test_a_function_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("microbp.compiler.trace.MAX_OPERATIONS", 100)
+    monkeypatch.setattr("microbp.compiler.trace.tracer.MAX_OPERATIONS", 100)
     with pytest.raises(ValueError, match="limit for compiling is 100"):
         microbp.compile(rosenbrock, 20)
 

@@ -6,7 +6,7 @@ from training.test_fit_equals_eager import MODELS, OPTIMIZERS, data
 
 import microbp
 from microbp import SGD, fit
-from microbp.compiler import machine, plan
+from microbp.compiler import machine, planning
 
 
 def both_ways(monkeypatch, job):
@@ -18,7 +18,7 @@ def both_ways(monkeypatch, job):
 
     monkeypatch.setattr(machine, "specialised", specialised)
     for tiles in (0, 1):
-        plan._small_plan.cache_clear()
+        planning._small_plan.cache_clear()
         monkeypatch.setattr(machine, "break_even", lambda program, cycles, tiles=tiles: tiles)
         results.append(job())
         assert bool(made) == bool(tiles)
