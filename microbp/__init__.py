@@ -48,7 +48,8 @@ if TYPE_CHECKING:
     from microbp.explain.steps import steps
     from microbp.graph import Graph, snapshot
     from microbp.nn.model_file import load
-    from microbp.training.fit import DivergenceError, fit
+    from microbp.training.fit import fit
+    from microbp.training.history import DivergenceError
     from microbp.training.prediction import predict
 
 # These load on first use, which keeps `import microbp` quick.
@@ -63,7 +64,7 @@ _HOMES = {
     "load": "nn.model_file",
     "predict": "training.prediction",
     "fit": "training.fit",
-    "DivergenceError": "training.fit",
+    "DivergenceError": "training.history",
     "compile": "compiler.functions",
 }
 

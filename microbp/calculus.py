@@ -1,38 +1,37 @@
 """Derivatives of functions: `grad`, `value_and_grad`, `jvp`, `jacobian` and `hessian`.
 
 Each runs f once on fresh variables, and applies the chain rule to the graph that f built. Numbers
-in give numbers out. `Value`s in give `Value`s out: the op table's rules then run on the nodes
-themselves, so a derivative is a graph like any other, and can be differentiated again.
+in give numbers out. If the point is a `Value`, or f uses one from outside, the result is a `Value`:
+the op table's rules then run on the nodes themselves, so a derivative is a graph like any other.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from microbp.backward import gradients, topological
 from microbp.support.nan import blame
-from microbp.support.operand import Operand, as_float, where
-from microbp.value import Value
+from microbp.support.operand import as_float, where
+from microbp.support.watching import tracer
+from microbp.value import Value, clock
 
 Function = Callable[[Any], Any]
 Edge = tuple[Value, Value, Any, Any]  # from, to, the local derivative, whether the gate is closed
-
-_in_use: set[Value] = set()  # the variables of the calls now under way
 
 
 def grad(f: Function) -> Function:
     """The function x ↦ ∂f/∂x, for an f that returns one `Value`. The result is shaped like x."""
     both = value_and_grad(f)
-    return lambda x: both(x)[1]
+    return lambda *x: both(*x)[1]
 
 
 def value_and_grad(f: Function) -> Function:
     """The function x ↦ (f(x), ∂f/∂x), from one run of f and one backward pass."""
     _need_function(f)
 
-    def evaluate(x: Any) -> tuple[Any, Any]:
-        run = _Run(f, x, several=False)
+    def evaluate(*x: Any) -> tuple[Any, Any]:
+        run = _Run(f, _one_argument(x), several=False)
         return run.value(), run.like_input(run.backward(run.outputs[0]))
 
     return evaluate
@@ -52,8 +51,8 @@ def jacobian(f: Function) -> Function:
     """The function x ↦ J, where J[i][j] is ∂f(x)[i]/∂x[j]. A single number has no index."""
     _need_function(f)
 
-    def evaluate(x: Any) -> Any:
-        run = _Run(f, x)
+    def evaluate(*x: Any) -> Any:
+        run = _Run(f, _one_argument(x))
         n = len(run.variables)
         rows: Iterable[Sequence[Any]]
         if n < len(run.outputs):  # one pass an input, or one an output: whichever is fewer
@@ -71,26 +70,38 @@ def hessian(f: Function) -> Function:
     return jacobian(grad(f))
 
 
+class _Variable(Value):
+    """While f runs, a dict or a set in the user's code finds a variable by its number."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:
+        is_ours = sys._getframe(1).f_globals.get("__name__", "").startswith("microbp.")
+        return object.__hash__(self) if is_ours else hash(self.data)
+
+
 class _Run:
     """One run of f, and the passes over its graph."""
 
     def __init__(self, f: Function, x: Any, several: bool = True, symbolic: bool = False) -> None:
-        given = entries("x", x)
+        given, start, tracing = entries("x", x), next(clock), tracer.get() is not None
         # A fresh node for each variable keeps nested derivatives apart, even of the same Value.
         self.variables = [a * 1.0 if isinstance(a, Value) else Value(a) for a in given]
-        with differentiating(self.variables):
+        try:
+            for variable in () if tracing else self.variables:
+                variable.__class__ = _Variable
             self.x, self.y = x, f(shaped_like(x, self.variables))
-        self.outputs = outputs_of(self.y, several)
-        for y in self.outputs:
-            if not isinstance(y.data, Operand):
-                _need_defined(y)
+        finally:
+            for variable in self.variables:
+                variable.__class__ = Value
+        # A plain number is a fair result where f has chosen it, as max(0, 1 − x) may.
+        chosen = any(variable.branch for variable in self.variables)
+        self.outputs = outputs_of(self.y, several, chosen)
+        for y in () if tracing else self.outputs:
+            _need_defined(y)
         self.nodes = topological(*self.outputs)
-        self.symbolic = (
-            symbolic
-            or any(isinstance(a, Value) for a in given)
-            or any(isinstance(y.data, Operand) for y in self.outputs)  # the compiler is tracing
-            or (bool(_in_use) and not _in_use.isdisjoint(self.nodes))  # f uses an outer variable
-        )
+        uses_outer_values = self.nodes[0].order < start or any(isinstance(a, Value) for a in given)
+        self.symbolic = symbolic or tracing or uses_outer_values
         self._edges: list[Edge] | None = None
 
     def backward(self, y: Value) -> list[Any]:
@@ -133,9 +144,15 @@ class _Run:
         return shaped_like(self.x, items)
 
     def like_output(self, items: Sequence[Any]) -> Any:
-        if not _is_many(self.y):
-            return items[0]
-        return shaped_like(self.x if _is_many(self.x) else self.y, items)
+        """One item for each output, nested as f's result is."""
+        rest = iter(items)
+
+        def fill(y: Any) -> Any:
+            if not _is_many(y):
+                return next(rest)
+            return shaped_like(self.x if _is_many(self.x) else y, list(map(fill, y)))
+
+        return fill(self.y)
 
 
 def _recorded(node: Value, moving: set[Value]) -> list[Edge]:
@@ -190,14 +207,13 @@ def _times(a: Any, b: Any) -> Any:
     return a if type(b) is float and b == 1 else a * b
 
 
-@contextmanager
-def differentiating(variables: Sequence[Value]) -> Iterator[None]:
-    """Inside this, a derivative of anything that uses these variables stays a graph."""
-    _in_use.update(variables)
-    try:
-        yield
-    finally:
-        _in_use.difference_update(variables)
+def _one_argument(arguments: Sequence[Any]) -> Any:
+    if len(arguments) != 1:
+        raise TypeError(
+            f"a derivative takes one argument, not {len(arguments)}. For several variables, take "
+            "one list: grad(lambda x: x[0] * x[1])([2, 3])"
+        )
+    return arguments[0]
 
 
 def _need_function(f: Any) -> None:
@@ -236,11 +252,14 @@ def shaped_like(x: Any, items: Sequence[Any]) -> Any:
     return list(items)
 
 
-def outputs_of(y: Any, several: bool) -> list[Value]:
-    """What a function returned, as a list of nodes."""
-    items = list(y) if _is_many(y) else [y]
-    nodes = [item for item in items if isinstance(item, Value)]
-    if not nodes:
+def _flat(y: Any) -> list[Any]:
+    return [item for part in y for item in _flat(part)] if _is_many(y) else [y]
+
+
+def outputs_of(y: Any, several: bool, constant: bool = False) -> list[Value]:
+    """What a function returned, as a flat list of nodes. Given `constant`, none need be one yet."""
+    items = _flat(y)
+    if y is None or not (constant or any(isinstance(item, Value) for item in items)):
         advice = (
             "is a `return` missing?"
             if y is None

@@ -121,6 +121,7 @@ equal = _condition("eq", operator.eq, "a == b")
 unequal = _condition("ne", operator.ne, "a != b")
 both = _condition("and", lambda a, b: where(a, b, 0.0), "a and b", corner=None)
 either = _condition("or", lambda a, b: where(a, 1.0, b), "a or b", corner=None)
+CONDITIONS = (less, at_most, greater, at_least, equal, unequal, both, either)
 
 # Sums of any length, each one node. Its operands are flat, like any node's: (w1, w2, x1, x2, bias).
 # `lists=2` has Op regroup them for the rules as a = (w1, w2), b = (x1, x2) and c = bias, and
@@ -131,7 +132,7 @@ weighted_sum = Op("dot", lambda a, b, c: sum(map(operator.mul, a, b)) + c,
                   lists=2, formula="sum(a * b) + c; b; a; 1")
 plain_sum = Op("total", lambda a: sum(a, 0.0), lambda a, y: [1.0] * len(a),
                lists=1, formula="sum(a); 1")
-log_sum_exp = Op("logsumexp", lambda a: _logsumexp(a), lambda a, y: softmax(a),
+log_sum_exp = Op("logsumexp", lambda a: _logsumexp(a), lambda a, y: _logsumexp_slopes(a, y),
                  lists=1, formula="log(sum(exp(a))); exp(a - y)")
 
 # fmt: on
@@ -174,3 +175,8 @@ def shifted_exp(xs: list[Any]) -> tuple[Any, list[Any]]:
 def _logsumexp(xs: list[Any]) -> Any:
     largest, exps = shifted_exp(xs)
     return largest + log(total(exps))
+
+
+def _logsumexp_slopes(xs: list[Any], y: Any) -> list[Any]:
+    """If every x is −∞, they share evenly, as any equal numbers do."""
+    return [where(y == -math.inf, 1 / len(xs), p) for p in softmax(xs)]

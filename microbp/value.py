@@ -13,19 +13,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import count
-from numbers import Real
 from typing import Any, NoReturn
 
 from microbp import ops
 from microbp.backward import backward
-from microbp.support.branches import note_branch
-from microbp.support.operand import Op, Operand, also_for_arrays_and_tracing, as_float
+from microbp.support.branches import compares_numbers, truth_of
+from microbp.support.operand import Op, Operand, also_for_arrays, as_float
 
 ROLES = (None, "weight", "input", "target")
 clock = count()  # numbers the nodes as they are made
 
 
-@also_for_arrays_and_tracing  # plumbing: skip it
+@also_for_arrays  # plumbing: skip it
 def record(op: Op, *operands: Any) -> Value:
     """The whole forward pass: apply `op`, and keep each local derivative for the backward pass."""
     operands = tuple([x if isinstance(x, Value) else as_float(x) for x in operands])
@@ -118,6 +117,12 @@ class Value(Operand):
     def softplus(self) -> Value:
         return record(ops.softplus, self)
 
+    def log1p(self) -> Value:
+        return record(ops.log1p, self)
+
+    def conjugate(self) -> Value:
+        return self  # np.var and np.std ask for it
+
     def apply(self, op: Op, operands: Sequence[Any]) -> Value:
         """A call such as `tanh(v)` or `maximum(0, v)` comes here when an operand is a Value."""
         return self.detach() if op is ops.detach else record(op, *operands)
@@ -161,21 +166,18 @@ class Value(Operand):
 
     __rand__, __ror__ = __and__, __or__
 
-    # v == 1 is such a node. But two Values are equal only if they are one and the same, so that
-    # nodes can be the keys of a dict.
+    # So is a == b. But `p in params` and the keys of a dict go by identity: they ask for that node.
 
     def __eq__(self, other: object) -> Any:
-        return record(ops.equal, self, other) if isinstance(other, Real) else NotImplemented
+        return record(ops.equal, self, other) if compares_numbers(other) else NotImplemented
 
     def __ne__(self, other: object) -> Any:
-        return record(ops.unequal, self, other) if isinstance(other, Real) else NotImplemented
+        return record(ops.unequal, self, other) if compares_numbers(other) else NotImplemented
 
     __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
-        truth = bool(self.data)
-        note_branch(self)  # the graph will hold only the side taken, and the views must know that
-        return truth
+        return truth_of(self)  # bool(self.data), noting for the views that the code has branched
 
     # For looking at a node. The backward pass uses only `operands` and `slopes`.
 
@@ -200,8 +202,7 @@ class Value(Operand):
 
     def detach(self) -> Value:
         """The same number, cut loose from the graph behind it."""
-        tracing = isinstance(self.data, Operand)  # the compiler must still know its source
-        return record(ops.detach, self if tracing else self.data)
+        return record(ops.detach, self.data)
 
     def __float__(self) -> NoReturn:
         raise TypeError(

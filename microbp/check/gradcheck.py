@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from inspect import signature
 from typing import Any
 
-from microbp.calculus import differentiating, entries, shaped_like
+from microbp.calculus import entries, shaped_like
 from microbp.check.subject import Function, Subject
 from microbp.check.verdict import Check, Checker
 from microbp.graph import Graph
@@ -37,8 +37,7 @@ def gradcheck(f: Callable[..., Any], x: Any) -> Check:
         def make() -> Any:
             return f(*leaves) if isinstance(f, Op) else f(shaped_like(x, leaves))
 
-        with differentiating(leaves):
-            return _check_function(make, leaves, names)
+        return _check_function(make, leaves, names)
 
     leaves = _parameters(x)
     names = [printable(w.label or f"params[{i}]") for i, w in enumerate(leaves)]

@@ -100,7 +100,7 @@ def mean_squared_error(net: MLP, schema: Schema, X: Array, T: Array) -> float:
 
 def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | None = None) -> Run:
     """Train `net`. Ctrl-C ends the run with the weights that it had reached."""
-    from microbp.training.fit import DivergenceError, fit
+    from microbp import DivergenceError, fit
 
     schema = replace(data.schema, loss=recipe.loss)
     weights = net.parameters()

@@ -5,8 +5,10 @@ from operator import sub
 from typing import Any
 
 from microbp.nn.sample import as_nodes
-from microbp.ops import Op, dot, log, shifted_exp, sigmoid, softmax, softplus, total
+from microbp.ops import Op, dot, log, shifted_exp, sigmoid, softmax, softplus, total, where
+from microbp.support.arguments import NEEDS_PROBABILITIES
 from microbp.support.operand import Rule
+from microbp.support.watching import tracer
 from microbp.value import Value
 
 
@@ -26,8 +28,13 @@ def _logistic(s: Any, t: Any) -> Any:
 def _softmax_slopes(s: Sequence[Any], t: Sequence[Any], y: Any) -> list[Any]:
     """(Σ t)·p − t, where Σ t is 1 for a one-hot target. It is scaled so as not to overflow."""
     scale = 2.0 ** (len(t) - 1).bit_length()
-    share = total(t_k * (1 / scale) for t_k in t)
-    return [share * (scale * p_k) - t_k for p_k, t_k in zip(softmax(s), t, strict=True)]
+    share, p = total(t_k * (1 / scale) for t_k in t), softmax(s)
+    # For a confident class, 1 − p would lose its digits. It is the sum of the other classes.
+    rest = share * total(where(p_k > 0.5, 0.0, p_k) for p_k in p)
+    return [
+        where(p_k > 0.5, scale * (share - t_k * (1 / scale) - rest), share * (scale * p_k) - t_k)
+        for p_k, t_k in zip(p, t, strict=True)
+    ]
 
 
 def _half_surprises(s: Sequence[Any]) -> list[Any]:
@@ -61,7 +68,23 @@ def _loss(op: Op, outputs: Any, targets: Any) -> Value:
     if len(z) != len(t) or not z:
         hint = "; write a class as a one-hot list" if len(t) == 1 else ""
         raise ValueError(f"got {len(z)} output(s) and {len(t)} target(s){hint}")
+    if op in (SIGMOID_ENTROPY, SOFTMAX_ENTROPY):
+        _check_cross_entropy(op, z, t)
     return op(*z, *t)
+
+
+def _check_cross_entropy(op: Op, scores: list[Value], targets: list[Value]) -> None:
+    """Each of these mistakes would train to nothing, with no sign of why."""
+    if op is SOFTMAX_ENTROPY and len(scores) == 1:
+        raise ValueError("the softmax of one score is always 1: give the network an output for "
+                         "each class, or use sigmoid_cross_entropy")  # fmt: skip
+    if all(s.op is sigmoid for s in scores):
+        raise ValueError(f"{op} takes raw scores, but these have been through a sigmoid already: "
+                         'build the network with output="linear"')  # fmt: skip
+    if watch := tracer.get():  # the caller has all the rows, and checks them
+        watch.probabilities += targets
+    elif outside := [t.data for t in targets if t.data < 0 or t.data > 1]:
+        raise ValueError(f"a target is {outside[0]:g}, but {NEEDS_PROBABILITIES}")
 
 
 def squared_error(outputs: Any, targets: Any, half: bool = True) -> Value:

@@ -34,6 +34,8 @@ def matrix_backprop(net: MLP, X: Any, T: Any, loss: Any = squared_error) -> Matr
     import numpy as np
 
     x, t, single = _columns(net, X, T)
+    if loss in (sigmoid_cross_entropy, softmax_cross_entropy):
+        loss(net(x[:, 0]), t[:, np.abs(t - 0.5).max(axis=0).argmax()])  # which refuses a misuse
     w, b = zip(*net.get_weights(), strict=True)
     sigma, sigma_prime = zip(*map(_activation, net.layers), strict=True)
     L, m = len(w), x.shape[1]

@@ -6,13 +6,14 @@ import math
 import os
 import random
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from microbp import ops
 from microbp.nn.sample import as_nodes
 from microbp.support.arguments import table, whole
 from microbp.support.operand import Rule
+from microbp.support.watching import all_at_once, numbers_of
 from microbp.value import Value
 
 if TYPE_CHECKING:
@@ -57,6 +58,11 @@ def _limits(activation: Activation, n: int) -> tuple[float, float]:
     return math.sqrt(3 * gain / n), math.sqrt(1 / n)
 
 
+def _check_size(what: str, weights: int) -> None:
+    if weights > MAX_WEIGHTS:
+        raise ValueError(f"{what} has {weights:,} weights; the limit is {MAX_WEIGHTS:,}")
+
+
 def _name(activation: Activation) -> str:
     return getattr(activation, "__name__", str(activation))
 
@@ -76,7 +82,7 @@ class Neuron(Module):
     def __init__(
         self, n: int, activation: Activation = "sigmoid", bias: bool = True, seed: Seed = None
     ) -> None:
-        n = whole("a neuron's number of inputs", n)
+        _check_size("this neuron", n := whole("a neuron's number of inputs", n))
         if isinstance(activation, ops.Op) and activation.built_in:
             activation = activation.name if activation.name in ACTIVATIONS else activation
         if not callable(activation) and activation not in list(ACTIVATIONS):
@@ -117,8 +123,11 @@ class Layer(Module):
         bias: bool = True,
         seed: Seed = None,
     ) -> None:
+        _check_size(
+            "this layer", whole("a neuron's number of inputs", n) * whole("a layer's size", m)
+        )
         rng = _generator(seed)
-        self.neurons = [Neuron(n, activation, bias, rng) for _ in range(whole("a layer's size", m))]
+        self.neurons = [Neuron(n, activation, bias, rng) for _ in range(m)]
         self._set_places(0, 1)
 
     def _set_places(self, layer: int, depth: int) -> None:
@@ -164,8 +173,7 @@ class MLP(Module):
         sizes = [whole("each of sizes", size) for size in sizes]
         if len(sizes) < 2:
             raise ValueError(f"sizes needs at least an input size and an output size, not {sizes}")
-        if (count := sum(n * m for n, m in pairwise(sizes))) > MAX_WEIGHTS:
-            raise ValueError(f"{sizes} has {count:,} weights; the limit is {MAX_WEIGHTS:,}")
+        _check_size(str(sizes), sum(n * m for n, m in pairwise(sizes)))
         rng, depth = _generator(seed), len(sizes) - 1
         self.layers: list[Layer] = []
         for index, (n, m) in enumerate(pairwise(sizes)):
@@ -199,22 +207,24 @@ class MLP(Module):
 
     def get_weights(self) -> list[tuple[NDArray[Any], NDArray[Any]]]:
         """(W, b) for each layer, with W shaped (outputs, inputs). Missing biases read as 0."""
-        return self._arrays("data")
+        return self._arrays(numbers_of(self.parameters()))
 
     def get_grads(self) -> list[tuple[NDArray[Any], NDArray[Any]]]:
         """Each weight's `.grad`, shaped as `get_weights` is."""
-        return self._arrays("grad")
+        return self._arrays([w.grad for w in self.parameters()])
 
-    def _arrays(self, field: str) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+    def _arrays(self, numbers: list[float]) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+        """One number for each of `parameters()`, as each layer's (W, b)."""
         import numpy as np
 
-        return [
-            (
-                np.array([[getattr(w, field) for w in unit.w] for unit in layer.neurons], float),
-                np.array([getattr(unit.b, field, 0.0) for unit in layer.neurons], float),
-            )
-            for layer in self.layers
-        ]
+        rest, pairs = iter(numbers), []
+        for layer in self.layers:
+            W, b = [], []
+            for unit in layer.neurons:
+                W.append(list(islice(rest, len(unit.w))))
+                b.append(0.0 if unit.b is None else next(rest))
+            pairs.append((np.array(W, float), np.array(b, float)))
+        return pairs
 
     def set_weights(self, pairs: Iterable[tuple[Any, Any]]) -> None:
         """Set every weight from (W, b) pairs; or none, if any pair does not fit.
@@ -240,8 +250,8 @@ class MLP(Module):
                     changes.append((unit.b, float(b_j)))
                 elif b_j:
                     raise ValueError(f"layer {index} has no biases, so its b must be None or 0")
-        for w, data in changes:
-            w.data = data
+        weights, numbers = zip(*changes, strict=True)
+        all_at_once(map(setattr, weights, repeat("data"), numbers))
 
     def __repr__(self) -> str:
         shape = "-".join(map(str, self.sizes))

@@ -2,11 +2,13 @@
 
 from array import array
 from collections.abc import Iterable
+from itertools import repeat
 from math import isfinite
 
 from microbp.support import updates
 from microbp.support.arguments import real
 from microbp.support.operand import Rule
+from microbp.support.watching import all_at_once
 from microbp.value import Value
 
 
@@ -25,6 +27,7 @@ class Optimizer:
         if not listed:
             raise ValueError("params is empty: there is nothing to train")
         self.params = list(dict.fromkeys(listed))  # a shared weight moves once
+        real("the step size lr", lr, positive=True)  # a schedule may bring it to 0 later
         self.lr, self.weight_decay = lr, weight_decay
         self.updates = 0
         self.state: list[array[float]] = []  # for each number that the rule keeps, one per weight
@@ -40,7 +43,7 @@ class Optimizer:
         kept = updates.RULES[rule][1]
         if len(self.state) != kept:
             self.state = [array("d", [0]) * len(self.params) for _ in range(kept)]
-        lr = real("the step size lr", self.lr, positive=True)
+        lr = real("the step size lr", self.lr)
         return rule, (lr, real("weight_decay", self.weight_decay), *settings)
 
     def step(self) -> None:
@@ -56,10 +59,11 @@ class Optimizer:
                 f"params[{i}] is {old[i]:g} and its gradient is {grads[i]:g}, so the update is "
                 "not finite and no weight was changed: try a smaller lr, or diagnose(loss)"
             )
-        for w, data in zip(self.params, weights, strict=True):
-            w.data = data
-        self.state = [array("d", column) for column in state]
-        self.updates += 1
+        counts = [array("d", column) for column in state], self.updates + 1
+        all_at_once(
+            map(setattr, self.params, repeat("data"), weights),
+            map(setattr, repeat(self), ["state", "updates"], counts),
+        )
 
     def zero_grad(self) -> None:
         for w in self.params:

@@ -12,6 +12,11 @@ from microbp.support.operand import as_float
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+NEEDS_PROBABILITIES = (
+    "a cross-entropy needs targets from 0 to 1: write two classes as 0 and 1, and more as a "
+    "one-hot list"
+)
+
 
 def whole(name: str, n: Any, least: int = 1) -> int:
     if isinstance(n, bool) or not isinstance(n, (int, Integral)):
@@ -56,6 +61,10 @@ def table(name: str, rows: Any, finite: bool = True) -> NDArray[Any]:
     """Rows of numbers as a 2-D float array. A flat sequence is one column."""
     import numpy as np
 
+    if hasattr(rows, "mask") and np.ma.is_masked(rows):
+        i = np.argwhere(np.atleast_1d(rows.mask))[0, 0]
+        raise ValueError(f"{name} has a masked number in row {i} (counting from 0): fill it in or "
+                         "leave the row out")  # fmt: skip
     try:
         array = np.asarray(rows)
     except ValueError:
@@ -74,6 +83,14 @@ def table(name: str, rows: Any, finite: bool = True) -> NDArray[Any]:
             raise ValueError(f"{name} has {array[i, j]} in row {i}, column {j} (counting from 0): "
                              "fill it in or leave the row out")  # fmt: skip
     return array
+
+
+def probabilities(name: str, rows: NDArray[Any], column: int) -> None:
+    """A cross-entropy's targets."""
+    if rows[:, column].min() < 0 or rows[:, column].max() > 1:
+        i = (abs(rows[:, column] - 0.5) > 0.5).argmax()
+        raise ValueError(f"{name} has {rows[i, column]:g} in row {i}, column {column} (counting "
+                         f"from 0), but {NEEDS_PROBABILITIES}")  # fmt: skip
 
 
 def _find_bad_row(name: str, rows: Any) -> None:

@@ -1,13 +1,17 @@
-"""Which nodes have steered Python's `if`, `max` and `while`.
+"""`Value`s in Python's `if`, `max` and `while`, and which nodes have steered those.
 
 A graph holds only the side of a branch that was taken. Where a weight helped to choose that side,
 repeating the graph with a new weight may not give what the code would.
 """
 
+import opcode
+import sys
+from numbers import Real
 from typing import Any, NamedTuple
 
+from microbp import ops
 from microbp.backward import topological
-from microbp.support.operand import Op
+from microbp.support.operand import Op, Operand
 
 
 class Comparison(NamedTuple):
@@ -31,6 +35,28 @@ class Branch(NamedTuple):
     comparison: Comparison | None  # the test, if it has steered just one with that number
     first: int  # the `order` of the first condition that it ever steered
     last: int
+
+
+def compares_numbers(other: object) -> bool:
+    """Whether a call of `Value.__eq__` means "equal numbers". `in`, `index` and dicts call it too,
+    to find a node, so between nodes it does only where the user's code says == or !=."""
+    if isinstance(other, Operand):
+        caller = sys._getframe(2)
+        return caller.f_code.co_code[caller.f_lasti] == opcode.opmap["COMPARE_OP"]
+    return isinstance(other, Real)
+
+
+def truth_of(condition: Any) -> bool:
+    holds = bool(condition.data)
+    if condition.op in (ops.equal, ops.unequal) and len(condition.inputs) == 2:
+        if condition.inputs[0] is not condition.inputs[1] and holds == (condition.op is ops.equal):
+            raise TypeError(
+                "these two Values are different nodes with equal numbers, so == is ambiguous here: "
+                "write `a is b` for the nodes, and where(a == b, …) or a - b == 0 for the numbers"
+            )
+    else:  # between nodes, the answer is that of `is`, and no update could change it
+        note_branch(condition)
+    return holds
 
 
 def note_branch(condition: Any, simple: bool = True) -> None:

@@ -1,5 +1,6 @@
 """Saving: a file is replaced whole or not at all."""
 
+import errno
 import os
 import shutil
 from collections.abc import Collection
@@ -20,6 +21,8 @@ def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None
         Path(path).write_bytes(data)
         return
     target = Path(path).resolve()  # through a link, so that the link stays
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+        raise PermissionError(errno.EACCES, "the file is read-only", os.fspath(path))
     draft = target.with_name(f".microbp-{os.urandom(6).hex()}.tmp")
     try:
         with draft.open("xb") as file:

@@ -54,8 +54,24 @@ class Op:
                 if isinstance(x, Operand):
                     return x.apply(self, operands)
                 numbers = ()
+        if not numbers and self.takes_arrays(operands):
+            return self.elementwise(operands)
         numbers = numbers or list(map(as_float, operands))
         return self.value(numbers) if self.lists else self.forward(*numbers)
+
+    def takes_arrays(self, operands: Sequence[Any]) -> bool:
+        return not self.lists and any(getattr(x, "ndim", 0) for x in operands)
+
+    def elementwise(self, operands: Sequence[Any]) -> Any:
+        import numpy as np
+
+        with np.errstate(all="ignore"):  # an op's NaN is no error
+            result = np.frompyfunc(self, len(operands), 1)(*operands)
+        return (
+            result
+            if any(isinstance(y, Operand) for y in np.ravel(result))
+            else result.astype(float)
+        )
 
     def value(self, operands: Sequence[Any]) -> Any:
         return self.forward(*(self.split(operands) if self.lists else operands))
@@ -97,37 +113,28 @@ def as_float(x: Any) -> float:
     if type(x) is float:
         return x
     if isinstance(x, Operand) and hasattr(x, "grad"):
-        raise TypeError("this is a Value already: use it as it is, or write v.detach()")
+        raise TypeError("expected a number, but this is a Value already: use it as it is, or write "
+                        "v.detach(). A .data must hold a plain number, such as v.data")  # fmt: skip
     if isinstance(x, (float, int, Operand, Real)):
         return float(x)  # type: ignore[arg-type]
     if getattr(x, "shape", None) == () and x.dtype.kind in "biuf":
+        if getattr(x, "mask", False):
+            raise TypeError("expected a number, not a masked one: fill it in first")
         return float(x)
     advice = "write float(text)" if isinstance(x, str) else "write one Value for each real number"
     raise TypeError(f"expected a real number, not {type(x).__name__} {x!r:.40}: {advice}")
 
 
-class Placeholder(Operand):
-    """What the compiler puts in `.data` while it traces a function, to hide the number."""
-
-    def record(self, op: Op, operands: Sequence[Any]) -> Any:
-        raise NotImplementedError
-
-
-def also_for_arrays_and_tracing(record: R) -> R:
-    """Where `record` refuses an operand for not being a number, look for these two reasons."""
+def also_for_arrays(record: R) -> R:
+    """Where `record` refuses an operand for being an array, apply the op to each element."""
 
     @wraps(record)
     def general_record(op: Op, *operands: Any) -> Any:
         try:
             return record(op, *operands)
         except TypeError:
-            if not op.lists and any(getattr(x, "ndim", 0) for x in operands):
-                import numpy as np
-
-                return np.frompyfunc(op, len(operands), 1)(*operands)
-            for x in operands:
-                if isinstance(data := getattr(x, "data", None), Placeholder):
-                    return data.record(op, operands)
-            raise
+            if not op.takes_arrays(operands):
+                raise
+        return op.elementwise(operands)
 
     return general_record  # type: ignore[return-value]

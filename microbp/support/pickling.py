@@ -91,7 +91,7 @@ vars(backward)["CLOSED"] = None
 for _old, _home in [
     ("microbp.copying", __name__),
     ("microbp.user_ops", __name__),
-    ("microbp.nn.training", "microbp.training.fit"),
+    ("microbp.nn.training", "microbp.training.history"),
 ]:
     sys.modules[_old] = _moved = _Moved(_old)
     _moved.home = _home

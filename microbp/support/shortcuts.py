@@ -39,7 +39,7 @@ def unary(op: Op) -> Rule:
 def binary(op: Op, reflected: bool) -> Rule:
     def method(self: Value, other: Any) -> Value:
         a = self.data
-        if type(other) is Value:
+        if isinstance(other, Value):
             b = other.data
         else:
             b = other = float(other) if type(other) is int else other

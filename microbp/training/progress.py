@@ -29,6 +29,9 @@ class ProgressBar:
         text += f", loss {losses[-1]:<9.4g}" if losses else ""
         self._bar.update(self._task, completed=epochs_done, description=text)
 
-    def close(self) -> None:
+    def __enter__(self) -> "ProgressBar":
+        return self
+
+    def __exit__(self, *error: object) -> None:
         if self._bar is not None:
             self._bar.stop()

@@ -92,14 +92,16 @@ def test_a_random_function_is_refused():
 
 
 def test_a_function_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("microbp.compiler.trace.tracer.MAX_OPERATIONS", 100)
+    monkeypatch.setattr("microbp.compiler.trace.watch.MAX_OPERATIONS", 100)
     with pytest.raises(ValueError, match="limit for compiling is 100"):
         microbp.compile(rosenbrock, 20)
 
 
-def test_several_outputs_are_refused():
-    with pytest.raises(TypeError, match="one Value, not 2"):
-        microbp.compile(lambda x: x, 2)
+def test_several_outputs_have_values_but_no_gradient():
+    f = microbp.compile(lambda x: [x[1], 2 * x[0], 7], 2)
+    assert f([1, 3]).tolist() == [3, 2, 7] and f([[1, 3]] * 5).shape == (5, 3)
+    with pytest.raises(TypeError, match="one Value, not 3"):
+        f.value_and_grad([1, 3])
 
 
 def test_closed_over_values_are_followed():

@@ -21,6 +21,7 @@ from microbp import (
     total,
     where,
 )
+from microbp.nn.losses import SOFTMAX_ENTROPY
 
 inverse = define_op("inverse", lambda a: 1 / a, lambda a, y: -y * y)
 hypot = define_op(
@@ -61,8 +62,20 @@ CASES = {
     "sigmoid at -40": (lambda x: x.sigmoid(), [-40], math.exp(-40), [math.exp(-40)]),
     "huge quotient": (lambda a, b: a / b, [1e200, 1e200], 1, [1e-200, -1e-200]),
     "huge score": (lambda *s: softmax_cross_entropy(s, [1, 0]), [0, 800], 800, [-1, 1]),
+    "confident class": (
+        lambda *s: 1e20 * softmax_cross_entropy(s, [1, 0]) + 1,
+        [45, 0],
+        1,
+        [-1e20 * math.exp(-45), 1e20 * math.exp(-45)],
+    ),
+    "all scores masked": (
+        lambda a, b, c: logsumexp([logsumexp([a, b]), c]),
+        [-inf, -inf, 5],
+        5,
+        [0, 0, 1],
+    ),
     "huge targets": (
-        lambda s: softmax_cross_entropy([s, 0], [1e308, 1e308]) * 0.5,
+        lambda s: SOFTMAX_ENTROPY(s, 0, 1e308, 1e308) * 0.5,
         [-800],
         inf,
         [-5e307],

@@ -70,7 +70,7 @@ def test_text():
 def test_comparisons():
     a, b = V(1), V(1)
     assert a < 2 and a <= b and not a > b and 1 >= a and a == 1 and a != 2  # noqa: SIM300
-    assert a != b and len({a, b, a}) == 2 and a != "1"
+    assert a not in [b] and len({a, b, a}) == 2 and a != "1" and a != V(2)
     assert max(V(3), a).data == 3 and where(a == 1, 5, 6).data == 5
 
 
@@ -161,7 +161,7 @@ def test_passes_in_several_threads_leave_shared_gradients_alone():
         return total(w * x for _ in range(5000))
 
     with ThreadPoolExecutor(4) as pool:
-        assert set(pool.map(grad(f), range(40))) == {10_000}
+        assert {slope.data for slope in pool.map(grad(f), range(40))} == {10_000}
     assert w.grad == 0
 
 

@@ -21,7 +21,6 @@ from microbp.backward import topological
 from microbp.nn import matrix_backprop
 from microbp.testing import batches, networks
 
-LOSSES = st.sampled_from([squared_error, sigmoid_cross_entropy, softmax_cross_entropy])
 G = {  # the activation, and its slope in terms of its own output, as a lecture writes them
     "sigmoid": (lambda s: 1 / (1 + math.exp(-s)), lambda y: y * (1 - y)),
     "tanh": (math.tanh, lambda y: 1 - y * y),
@@ -54,14 +53,27 @@ def test_the_engine_follows_the_delta_rule(net, data):
     assert_same_grads(engine_grads(net, X, T)[1], delta_rule(net, X[0], T[0]))
 
 
-@given(networks(), LOSSES, st.data())
-def test_the_engine_follows_the_four_equations(net, loss, data):
+def losses(net):
+    """Those that are not refused for this network."""
+    raw = net.layers[-1].neurons[0].activation != "sigmoid"
+    fitting = {
+        squared_error: True,
+        sigmoid_cross_entropy: raw,
+        softmax_cross_entropy: raw and net.sizes[-1] > 1,
+    }
+    return st.sampled_from([loss for loss in fitting if fitting[loss]])
+
+
+@given(networks(), st.data())
+def test_the_engine_follows_the_four_equations(net, data):
+    loss = data.draw(losses(net))
     assert_four_equations_agree(net, *data.draw(batches(net)), loss)
 
 
 @settings(max_examples=50)
-@given(networks(), LOSSES, st.data())
-def test_a_batch_gradient_is_the_mean_of_its_samples(net, loss, data):
+@given(networks(), st.data())
+def test_a_batch_gradient_is_the_mean_of_its_samples(net, data):
+    loss = data.draw(losses(net))
     X, T = data.draw(batches(net))
     each = [flat(engine_grads(net, [x], [t], loss)[1]) for x, t in zip(X, T, strict=True)]
     mean = [[np.mean(each, axis=0)]]

@@ -15,6 +15,7 @@ def test_a_pickle_from_0_1():
     assert [w.grad for w in stored["net"].parameters()[:6]] == pytest.approx(grads)
     assert stored["optimizer"].params == stored["net"].parameters()
     assert (stored["history"].loss, stored["history"].updates) == ([0.5], 4)
+    assert stored["history"].validation == []
     assert "The gate to k is closed" in str(steps(stored["J"]))
 
     # Its leaf had changed, and those pickles do not hold the number that the op was given.

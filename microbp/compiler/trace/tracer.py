@@ -1,94 +1,69 @@
-"""Tracing: run a function once, with its numbers hidden, and list the operations that it does."""
-
-from __future__ import annotations
+"""Tracing: a function's operations, once it is known that they are the same for any numbers."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple
 
 from microbp.backward import topological
 from microbp.compiler.trace.listing import Trace, list_operations
+from microbp.compiler.trace.randomness import generators_of, states
+from microbp.compiler.trace.watch import Watch
 from microbp.support.collector import collector_paused
-from microbp.support.operand import Op, Placeholder, as_float
-from microbp.support.symbols import Symbol
+from microbp.support.operand import Op, as_float
+from microbp.support.watching import numbers_of
 from microbp.value import Value, clock
 
 Function = Callable[..., Sequence[Any]]  # one list of inputs for each source -> a list of outputs
-MAX_OPERATIONS = 2_000_000
+Row = Sequence[Sequence[float]]  # the numbers from each source
 
 
-class Hidden(Symbol, Placeholder):
-    """What `.data` holds during a trace. Any use of it could not be replayed on other numbers."""
+class Traced(NamedTuple):
+    trace: Trace
+    fixed: list[Value]  # what holds each of the trace's fixed numbers
+    read: list[Value]  # every untrained Value from outside that the function read
+    probabilities: list[tuple[int, int]]  # (source, column) of the inputs that must be within 0…1
 
-    def refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise TypeError(
-            "this function branches on, or reads the number inside, an input or a weight, so it "
-            "cannot be compiled: write where(condition, a, b) in place of `if`, maximum(a, b) in "
-            "place of max, and v.detach() in place of v.data"
-        )
-
-    apply = __bool__ = __float__ = __index__ = __round__ = __array__ = refuse
-    __mod__ = __rmod__ = __floordiv__ = __rfloordiv__ = refuse
-
-    def record(self, op: Op, operands: Sequence[Any]) -> Value:
-        """A node with no numbers: a trace needs only the graph's shape."""
-        out = Value(0.0)
-        out.data, out.op = HIDDEN, op
-        out.operands = tuple([x if isinstance(x, Value) else as_float(x) for x in operands])
-        return out
-
-    def __format__(self, spec: str) -> str:
-        return repr(self)
-
-    def __repr__(self) -> str:
-        return "<traced>"
+    def numbers(self) -> list[float]:
+        return numbers_of(self.fixed)
 
 
-HIDDEN: Any = Hidden()
+def trace(f: Function, first: Row, last: Row, weights: Sequence[Value] = ()) -> Traced:
+    """Run `f` on two rows, and refuse it unless it does just the same on both."""
+    traced, generators = trace_once(f, first, weights), generators_of(f)
+    for _ in range(3):  # another thread may happen to draw a number during one run
+        before, again = states(generators), trace_once(f, last, weights)
+        if again.trace != traced.trace or _outside(again) != _outside(traced):
+            raise ValueError(
+                "two runs of this function gave different graphs, so it cannot be compiled: it may "
+                "draw random numbers or keep state. Pass what varies in as an input"
+            )
+        if states(generators) == before:
+            return traced
+    raise ValueError(
+        "this function draws random numbers, so it cannot be compiled: the first draw would serve "
+        "for every row. Draw them beforehand, and pass them in as inputs"
+    )
 
 
-def trace(
-    f: Function, widths: tuple[int, ...], weights: Sequence[Value] = ()
-) -> tuple[Trace, list[Any]]:
-    """The trace of `f`, and the `Value` or float behind each of its `fixed` numbers."""
-    numbers = [w.data for w in weights]
-    try:
-        for w in weights:
-            w.data = HIDDEN
-        with collector_paused():
-            first, second = _trace_once(f, widths, weights), _trace_once(f, widths, weights)
-    finally:
-        for w, data in zip(weights, numbers, strict=True):
-            w.data = data
-    if first[0] != second[0] or any(
-        a is not b for a, b in zip(first[1], second[1], strict=True) if isinstance(a, Value)
-    ):
-        raise ValueError(
-            "two runs of this function gave different graphs, so it cannot be compiled: it may "
-            "draw random numbers or keep state. Pass what varies in as an input"
-        )
-    return first
+def _outside(traced: Traced) -> list[int]:
+    read = set(traced.read)
+    return [id(v) for v in traced.fixed if v in read]
 
 
-def _trace_once(
-    f: Function, widths: tuple[int, ...], weights: Sequence[Value], inside: tuple[Op, ...] = ()
-) -> tuple[Trace, list[Any]]:
-    start = next(clock)
-    sources = [
-        [Value(0.0, role=role) for _ in range(width)]
-        for role, width in zip(("input", "target"), widths, strict=False)
-    ]
-    inputs = [x for source in sources for x in source]
-    for x in inputs:
-        x.data = HIDDEN
-    outputs = [y if isinstance(y, Value) else as_float(y) for y in f(*sources)]
-    if len(operations := _operations_since(start, outputs)) > MAX_OPERATIONS:
-        raise ValueError(
-            f"this function does {len(operations):,} operations, and the limit for compiling is "
-            f"{MAX_OPERATIONS:,}: write its sums with dot or total, or use backward()"
-        )
+@collector_paused()
+def trace_once(
+    f: Function, row: Row, weights: Sequence[Value] = (), inside: tuple[Op, ...] = ()
+) -> Traced:
+    start, trained = next(clock), set(weights)
+    sources = [[Value(x, role=role) for x in xs] for role, xs in zip(("input", "target"), row)]
+    columns = {x: (k, j) for k, xs in enumerate(sources) for j, x in enumerate(xs)}
+    watch = Watch(start, trained | columns.keys())
+    results = watch.run(f, [list(xs) for xs in sources])
+    outputs = [y if isinstance(y, Value) else as_float(y) for y in results]
 
-    earlier = {x for v in operations for x in v.inputs if x.op and x.order < start}
-    if weights and any(w.data is HIDDEN for w in topological(*earlier)):
+    nodes = topological(
+        *(y for y in outputs if isinstance(y, Value)), stop=lambda v: v.order < start
+    )
+    if not trained.isdisjoint(topological(*(v for v in nodes if v.op and v.order < start))):
         raise ValueError(
             "the function uses a node that was computed from a trained weight beforehand, "
             "and would go stale: compute it inside the function"
@@ -97,13 +72,15 @@ def _trace_once(
     def rules(op: Op) -> Any:
         return None if op in inside else _trace_rules(op, inside)
 
-    return list_operations(sources, weights, operations, outputs, start, rules)
-
-
-def _operations_since(start: int, outputs: list[Any]) -> list[Value]:
-    results = [y for y in outputs if isinstance(y, Value)]
-    nodes = topological(*results, stop=lambda node: node.order < start)
-    return [node for node in nodes if node.op is not None and node.order > start]
+    operations = [v for v in nodes if v.op and v.order > start]
+    listed, fixed = list_operations(sources, weights, operations, outputs, start, rules)
+    read = dict.fromkeys([*watch.read, *(x for x in fixed if isinstance(x, Value))])
+    return Traced(
+        listed,
+        [x if isinstance(x, Value) else Value(x) for x in fixed],
+        [v for v in read if v not in trained],
+        sorted({columns[t] for t in watch.probabilities if t in columns}),
+    )
 
 
 def _trace_rules(op: Op, inside: tuple[Op, ...]) -> Trace:
@@ -111,6 +88,6 @@ def _trace_rules(op: Op, inside: tuple[Op, ...]) -> Trace:
         return [op.value(xs[:-1]), *op.slopes(xs[:-1], xs[-1])]
 
     try:
-        return _trace_once(rules, (len(op.partials) + 1,), (), (*inside, op))[0]
+        return trace_once(rules, [[0.5] * (len(op.partials) + 1)], (), (*inside, op)).trace
     except TypeError as error:
         raise TypeError(f"in a rule of op {op.name!r}: {error}") from error

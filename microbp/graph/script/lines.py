@@ -20,10 +20,10 @@ from typing import Any
 
 from microbp.support.branches import note_branch
 from microbp.support.text import printable
+from microbp.support.watching import DATA, tracer
 from microbp.value import Value, clock
 
 _LIBRARIES = (Path(__file__).resolve().parents[2], Path(os.__file__).resolve().parent)
-DATA_SLOT = vars(Value)["data"]
 
 
 @cache
@@ -106,7 +106,7 @@ class LineTracer:
                     self._names.append(name)
             if event == "line":
                 self._stack.append(self._files(frame.f_code.co_filename)[frame.f_lineno])
-            if self._stack and self._stack[-1].reads_data != self._watching:
+            if self._stack and self._stack[-1].reads_data != self._watching and not tracer.get():
                 self.watch_data(not self._watching)
         return self.advance
 
@@ -114,7 +114,7 @@ class LineTracer:
         """A number read through `.data` may steer a branch. Watching slows the engine, so it is
         done only on lines that spell such a read."""
         self._watching = on
-        setattr(Value, "data", property(self._read_data, DATA_SLOT.__set__) if on else DATA_SLOT)  # noqa: B010
+        setattr(Value, "data", property(self._read_data, DATA.__set__) if on else DATA)  # noqa: B010
 
     def _read_data(self, node: Value) -> Any:
         """A number that is only logged does no harm, so it counts once another node is made."""
@@ -123,7 +123,7 @@ class LineTracer:
                 note_branch(node, simple=False)
             else:
                 self._read.append(node)
-        return DATA_SLOT.__get__(node)
+        return DATA.__get__(node)
 
     def flush(self) -> None:
         """Credit the nodes made since the last call to the line that is running."""
