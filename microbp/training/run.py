@@ -9,6 +9,7 @@ import operator
 import threading
 from array import array
 from collections.abc import Callable
+from functools import partial
 from itertools import starmap
 from typing import Any
 
@@ -33,11 +34,16 @@ Loss = Callable[[list[Value], list[Value]], Any]
 _running: dict["Run", int] = {}  # each run, with its thread
 
 
+def _row_loss(model: Model, loss: Loss, x: list[Value], t: list[Value]) -> list[Any]:
+    return [one_output(loss(as_nodes("the model's outputs", model(x), None), t), "loss")]
+
+
 class Run:
     def __init__(self, model: Model, loss: Loss, optimizer: Optimizer, history: History) -> None:
         self.model, self.loss, self.optimizer, self.history = model, loss, optimizer, history
         self.params, self._earlier_updates = list(optimizer.params), optimizer.updates
         self.trainer: Trainer | None = None
+        self._row_loss = partial(_row_loss, model, loss)
 
     def start(self, X: Array, T: Array, batch: int, key: int, target: float) -> Trainer:
         _running[self] = thread = threading.get_ident()
@@ -51,10 +57,6 @@ class Run:
         self._load(trainer)
         self.trainer = trainer
         return trainer
-
-    def _row_loss(self, x: list[Value], t: list[Value]) -> list[Any]:
-        outputs = as_nodes("the model's outputs", self.model(x), None)
-        return [one_output(self.loss(outputs, t), "loss")]
 
     def _row(self, i: int) -> list[list[float]]:
         return [self.X[i].tolist(), self.T[i].tolist()]

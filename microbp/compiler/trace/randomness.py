@@ -31,8 +31,14 @@ def generators_of(f: Any) -> list[Any]:
     return found
 
 
+def _is_library(module: object) -> bool:
+    """These keep no generator but the two that `states` always reads."""
+    package = str(module).partition(".")[0]
+    return package in ("microbp", "numpy") or package in sys.stdlib_module_names
+
+
 def _parts(x: Any) -> Iterator[Any]:
-    if isinstance(x, type) and x.__module__.partition(".")[0] in ("builtins", "microbp", "numpy"):
+    if isinstance(x, type) and _is_library(x.__module__):
         return
     if isinstance(x, (list, tuple)) and x and isinstance(x[0], Value) and isinstance(x[-1], Value):
         return
@@ -40,10 +46,14 @@ def _parts(x: Any) -> Iterator[Any]:
         yield from gc.get_referents(x)
         return
     yield from (x.__closure__, x.__defaults__, x.__kwdefaults__, vars(x))
-    if not x.__globals__.get("__name__", "").startswith(("microbp.", "numpy.")):
+    if not _is_library(x.__globals__.get("__name__")):
         names = set(_names(x.__code__))
         used = [x.__globals__[name] for name in names & x.__globals__.keys()]
-        modules = [vars(module) for module in used if isinstance(module, ModuleType)]
+        modules = [
+            vars(module)
+            for module in used
+            if isinstance(module, ModuleType) and not _is_library(module.__name__)
+        ]
         yield from used + [module[name] for module in modules for name in names & module.keys()]
 
 
