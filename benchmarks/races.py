@@ -57,7 +57,7 @@ def races(folder: str) -> Iterator[Race]:
     ours = {"microbp": eager.microbp_expression}
     theirs = {"micrograd": eager.micrograd_expression, "PyTorch": eager.torch_expression}
     theirs["HIPS autograd"] = eager.autograd_expression
-    yield Race("eager, 13 operations", None, ours | theirs, 2.5)
+    yield Race("eager, 13 operations", None, ours | theirs, 2)
     yield Race("eager, 13 operations, against C++", None, ours | {"XAD": eager.xad_expression}, 1)
     pair = {"microbp": eager.microbp_network, "micrograd": eager.micrograd_network}
     yield Race("eager, 2-16-16-1 over 100 samples", Training((2, 16, 16, 1), 100, 100), pair, 15)

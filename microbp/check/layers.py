@@ -4,6 +4,7 @@ is judged a layer at a time.
 """
 
 import math
+import operator
 from collections import Counter, defaultdict
 from itertools import pairwise
 from typing import Any
@@ -16,7 +17,7 @@ from microbp.support.text import counted, figure, listing
 
 Neuron = list[Unit]  # its firings
 STEEPEST = {"sigmoid": 0.25, "tanh": 1.0}  # the largest slope of each activation that saturates
-CHOKED = 0.05  # a layer is saturated if it passes on this share of the error that it could
+CHOKED = 0.05  # a saturated layer passes on less than this share of what it could, over 4 samples
 STALLED = 0.2  # and at least this share of the error is unexplained
 # The gradient vanishes or explodes if it changes by the first factor over many layers, or by the
 # second over any.
@@ -53,7 +54,8 @@ def stuck(words: Words, error: float) -> tuple[list[str], list[str]]:
         when = f" on all {uses:,} {each}" if uses > 1 else ""
         count = f"{len(flat):,} of {len(layer):,} in {place}"
         whole = len(flat) >= (0.9 if uses >= 8 else 1) * len(layer)
-        if whole and error > FITTED:
+        by_chance = dead and uses == 1 and len(layer) < 6 and any(_nearly_on(u) for u, *_ in flat)
+        if whole and error > FITTED and not by_chance:
             s, edge = f"{words.name(unit.s)} = {figure(unit.s.value)}", words.edge(unit.s, unit.y)
             slope = figure(graph.activation_slope(unit))
             state, why = "saturated", f"at {s}, {edge} multiplies the gradient by {slope}"
@@ -61,7 +63,7 @@ def stuck(words: Words, error: float) -> tuple[list[str], list[str]]:
                 state, why = "dead", f"{s} closes {edge}, so no gradient reaches the weights behind"
             are = f"is a {state} {kind} unit" if len(flat) == 1 else f"are {state} {kind} units"
             found[place] = f"{_subject(words, flat)} {are}{when} ({count}): {why}."
-        elif error > STALLED and (passed := _share_passed(layer, kind)) < CHOKED:
+        elif error > STALLED and (passed := _share_passed(layer, kind)) < CHOKED * min(uses, 4) / 4:
             found[place] = (
                 f"The {kind} units of {place} ({_subject(words, layer)}) are saturated where the "
                 f"error is: they pass on {passed:.2%} of what their steepest slope would."
@@ -69,6 +71,8 @@ def stuck(words: Words, error: float) -> tuple[list[str], list[str]]:
         elif flat:
             state = "off" if dead else "flat"
             verdict = "but the outputs are right already" if whole else "which is normal"
+            if whole and error > FITTED:
+                verdict = "so this sample teaches the weights behind them nothing. Another may"
             notes.append(f"{kind} units that are {state}{when}: {count}, {verdict}.")
     if not found:
         return [], notes
@@ -85,6 +89,16 @@ def _is_flat(graph: Graph, unit: Unit) -> bool:
         return False
     slope, s = graph.activation_slope(unit), unit.s.value
     return slope == 0 if unit.y.op.gates else abs(s) > 1 and abs(slope * s) < FLAT
+
+
+def _nearly_on(unit: Unit) -> bool:
+    """A few ReLUs may all be off for one sample by chance, if their sums have positive terms."""
+    terms = [unit.bias.value] if unit.bias else []
+    for node in (unit.s, *unit.parts):
+        if node.op in (ops.multiply, ops.weighted_sum):
+            n = len(node.numbers) // 2
+            terms += map(operator.mul, node.numbers[:n], node.numbers[n : 2 * n])
+    return sum(term for term in terms if term > 0) > abs(unit.s.value) / 4
 
 
 def _share_passed(layer: list[Neuron], kind: str) -> float:

@@ -71,7 +71,7 @@ def fit(
         run.end()
         return history
     except BaseException as error:
-        error.history = history or History()  # type: ignore[attr-defined]
+        vars(error)["history"] = history or History()
         if run:
             run.end()
         raise
@@ -125,9 +125,9 @@ def _says_stop(answer: Any) -> bool:
     """Only a truth value counts, so that a hook such as `file.write` does not end the run."""
     if isinstance(answer, Value):
         return answer.op in ops.CONDITIONS and bool(answer.data)
-    return isinstance(answer, (bool, np.bool_, np.ndarray)) and (
-        np.asarray(answer).dtype == bool and bool(answer)
-    )
+    if isinstance(answer, (np.generic, np.ndarray)):
+        return answer.dtype == bool and bool(answer)
+    return answer is True
 
 
 def _rows(which: str, X: Any, T: Any) -> tuple[Array, Array]:

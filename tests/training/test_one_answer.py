@@ -103,7 +103,13 @@ def test_a_generator_that_is_at_hand_or_seeded_afresh_does_no_harm():
 
 
 @pytest.mark.parametrize(
-    "read", [lambda v: v.data, lambda v: v.numbers[0], lambda v: float(f"{v:g}")]
+    "read",
+    [
+        lambda v: v.data,
+        lambda v: v.numbers[0],
+        lambda v: v.relu().local_grads[0],
+        lambda v: float(f"{v:g}"),
+    ],
 )
 def test_no_number_gets_out_of_a_trace(read):
     def f(x):

@@ -1,6 +1,6 @@
 """Runs a function on real numbers, and sees every way in which one of them could leave the graph.
 
-While any function is traced, three of `Value`'s attributes are replaced. They act only in the
+While any function is traced, four of `Value`'s attributes are replaced. They act only in the
 traced thread, and no number is ever hidden or changed, so other code notices nothing.
 """
 
@@ -111,7 +111,17 @@ def _detach(v: Value) -> Value:
     return record(ops.detach, v if tracer.get() else v.data)
 
 
-_COVERS = {"data": property(_get_data, _set_data), "__hash__": _hash, "detach": _detach}
+def _get_partials(v: Value) -> Any:
+    _get_data(v)  # a slope tells of the numbers too
+    return _uncovered["partials"].fget(v)
+
+
+_COVERS = {
+    "data": property(_get_data, _set_data),
+    "partials": property(_get_partials),
+    "__hash__": _hash,
+    "detach": _detach,
+}
 _uncovered: dict[str, Any] = {}
 _watches: set[Watch] = set()
 _lock = threading.Lock()
