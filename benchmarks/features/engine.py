@@ -11,7 +11,7 @@ from microbp import MLP, SGD, Value
 
 FIRST_RUN = """
 import os, tempfile
-with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
+with tempfile.TemporaryDirectory() as os.environ["MICROBP_CACHE_DIR"]:
     import microbp
     microbp.compile(sum, 2)([1, 2])
 """

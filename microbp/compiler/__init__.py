@@ -1,12 +1,12 @@
 """The compiled path: trace a scalar function once, then replay it in vector kernels.
 
-docs/architecture.md has the map.
+docs/compiler.md follows one neuron through the stages: trace/, lower/ and the back end native/.
 """
 
-from microbp.compiler.evaluation import evaluate
-from microbp.compiler.machine import Array
-from microbp.compiler.planning import Plan, plan
+from microbp.compiler.native.runtime.evaluation import evaluate
+from microbp.compiler.native.runtime.machine import Array
+from microbp.compiler.native.runtime.trainer import Trainer
+from microbp.compiler.native.schedule.planning import Plan, plan
 from microbp.compiler.trace.listing import Trace
-from microbp.compiler.trainer import Trainer
 
 __all__ = ["Array", "Plan", "Trace", "Trainer", "evaluate", "plan"]

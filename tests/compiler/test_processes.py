@@ -33,7 +33,7 @@ def start(code, **environment):
 
 
 def test_any_number_of_threads_gives_the_same_bits():
-    runs = [start(SET_UP + "print(train())", NUMBA_NUM_THREADS=n) for n in ("1", "2", "7")]
+    runs = [start(SET_UP + "print(train())", MICROBP_THREADS=n) for n in ("1", "2", "7")]
     outputs = {run.communicate()[0] for run in runs}
     assert len(outputs) == 1 and outputs.pop().startswith("([")
 
@@ -65,7 +65,7 @@ def test_fit_and_predict_from_several_threads():
 def test_ctrl_c_keeps_what_was_learnt(batch_size, huge):
     code = f"""
 import signal, threading, os
-from microbp.compiler import machine
+from microbp.compiler.native.runtime import machine
 if {huge}:  # as for an update that takes seconds
     machine.LONG = 0
 train(1)
@@ -87,22 +87,22 @@ def test_a_progress_bar_on_a_terminal():
 
 
 def test_two_first_runs_at_once_and_then_the_cache(tmp_path):
-    runs = [start(TINY_JOB, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
+    runs = [start(TINY_JOB, MICROBP_CACHE_DIR=str(tmp_path)) for _ in range(2)]
     results = [run.communicate() for run in runs]
     assert [out for out, _ in results] == ["9.0\n"] * 2
     assert any("this happens once" in err for _, err in results)
-    assert start(TINY_JOB, NUMBA_CACHE_DIR=str(tmp_path)).communicate() == ("9.0\n", "")
+    assert start(TINY_JOB, MICROBP_CACHE_DIR=str(tmp_path)).communicate() == ("9.0\n", "")
 
 
 def test_a_damaged_cache_is_replaced(tmp_path):
-    start(TINY_JOB, NUMBA_CACHE_DIR=str(tmp_path)).communicate()
+    start(TINY_JOB, MICROBP_CACHE_DIR=str(tmp_path)).communicate()
     (kept,) = tmp_path.iterdir()
     kept.write_bytes(kept.read_bytes()[:5000])
-    out, err = start(TINY_JOB, NUMBA_CACHE_DIR=str(tmp_path)).communicate()
+    out, err = start(TINY_JOB, MICROBP_CACHE_DIR=str(tmp_path)).communicate()
     assert out == "9.0\n" and "compiling" in err and kept.stat().st_size > 5000
 
 
 def test_with_nowhere_to_write(tmp_path):
     (tmp_path / "file").touch()
-    out, err = start(TINY_JOB, NUMBA_CACHE_DIR=str(tmp_path / "file")).communicate()
+    out, err = start(TINY_JOB, MICROBP_CACHE_DIR=str(tmp_path / "file")).communicate()
     assert out == "9.0\n" and "no writable cache" in err

@@ -6,7 +6,8 @@ from training.test_fit_equals_eager import MODELS, OPTIMIZERS, data
 
 import microbp
 from microbp import SGD, fit
-from microbp.compiler import machine, planning
+from microbp.compiler.native.runtime import machine
+from microbp.compiler.native.schedule import planning
 
 
 def both_ways(monkeypatch, job):

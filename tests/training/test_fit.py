@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 from microbp import MLP, SGD, Adam, DivergenceError, Value, fit, squared_error
-from microbp.compiler.shuffle import shuffled
+from microbp.compiler.native.codegen.shuffle import shuffled
 from microbp.data.problems import LR, MOMENTUM, sincos, xor
 
 X, T = xor().X, xor().T

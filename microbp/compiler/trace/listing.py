@@ -2,32 +2,64 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
+from microbp import ops
+from microbp.compiler.trace.rules import Rules, RuleTracer
 from microbp.support.operand import Op, as_float
 from microbp.value import Value
 
-Node = tuple[Op, tuple[int, ...]]
+Ref = int  # names a number of a trace: it lies in the range `inputs`, `results` or `shared`
+
+
+class Operation(NamedTuple):
+    op: Op
+    operands: tuple[Ref, ...]
 
 
 class Trace(NamedTuple):
-    """A function's graph, without its numbers. Equal traces share one compiled program.
-
-    A reference r ≥ 0 counts through the inputs and then `nodes`. A reference r < 0 is a number
-    that all samples share: ~r counts through the trained weights and then `fixed`.
-    """
+    """A function's graph, without its numbers. Equal traces share one compiled program."""
 
     widths: tuple[int, ...]  # the number of inputs from each source
-    trained: int
+    trained: int  # the number of weights being trained
     fixed: tuple[str | None, ...]  # a constant in hex, or None for a frozen weight
-    nodes: tuple[Node, ...]
-    outputs: tuple[int, ...]
-    rules: tuple[Trace, ...]  # of users' ops, whose rules may read variables that change
+    operations: tuple[Operation, ...]
+    outputs: tuple[Ref, ...]
+    rules: tuple[Rules, ...]  # of the ops used; `dot` and `total` need none if `standard_sums`
+    standard_sums: bool
+
+    @property
+    def inputs(self) -> range:
+        return range(sum(self.widths))
+
+    @property
+    def results(self) -> range:
+        """One for each operation."""
+        return _following(self.inputs, len(self.operations))
+
+    @property
+    def shared(self) -> range:
+        """The numbers that are the same for every sample: `weights`, and then the fixed ones."""
+        return _following(self.results, self.trained + len(self.fixed))
+
+    @property
+    def weights(self) -> range:
+        return self.shared[: self.trained]
+
+    def constants(self) -> dict[Ref, float]:
+        fixed = zip(self.shared[self.trained :], self.fixed, strict=True)
+        return {ref: float.fromhex(text) for ref, text in fixed if text is not None}
 
     def uses_weights(self) -> bool:
-        uses = (self.outputs, *(refs for _, refs in self.nodes))
-        return any(-self.trained <= r < 0 for refs in uses for r in refs)
+        uses = (self.outputs, *(operation.operands for operation in self.operations))
+        weights = self.weights
+        return any(ref in weights for refs in uses for ref in refs)
+
+
+def _following(earlier: range, length: int) -> range:
+    return range(earlier.stop, earlier.stop + length)
 
 
 def list_operations(
@@ -36,15 +68,13 @@ def list_operations(
     operations: list[Value],  # made by the function, oldest first
     outputs: list[Any],  # nodes, or floats
     start: int,  # nodes with a lower `order` were made before the function ran
-    trace_rules: Callable[[Op], Trace],
 ) -> tuple[Trace, list[Any]]:
     """The trace, and the `Value` or float behind each of its `fixed` numbers."""
-    inputs, widths = [x for source in sources for x in source], tuple(map(len, sources))
-    refs: dict[Any, int] = dict(zip(weights, range(-1, ~len(weights), -1), strict=True))
-    refs.update(zip(inputs, range(len(inputs)), strict=True))
+    known = [*(x for source in sources for x in source), *operations, *weights]
+    refs: dict[Any, Ref] = dict(zip(known, count()))
     fixed: list[Any] = []
 
-    def ref(x: Any) -> int:
+    def ref(x: Any) -> Ref:
         if isinstance(x, Value) and x in refs:
             return refs[x]
         if isinstance(x, Value) and x.order < start:
@@ -53,20 +83,29 @@ def list_operations(
             x = as_float(x.data if isinstance(x, Value) else x)
             key = x.hex()
         if key not in refs:
-            refs[key] = ~(len(weights) + len(fixed))
+            refs[key] = len(known) + len(fixed)
             fixed.append(x)
         return refs[key]
 
-    nodes: list[Node] = []
+    listed = []
     for node in operations:
         assert node.op is not None
-        found: list[Any] = list(map(refs.get, operands := node.operands))
+        found: list[Any] = list(map(refs.get, node.operands))  # much faster than `ref` for each
         if None in found:
-            found = [ref(x) if r is None else r for x, r in zip(operands, found, strict=True)]
-        refs[node] = len(inputs) + len(nodes)
-        nodes.append((node.op, tuple(found)))
+            found = [ref(x) if r is None else r for x, r in zip(node.operands, found)]
+        listed.append(Operation(node.op, tuple(found)))
     results = tuple(map(ref, outputs))
-    marks = tuple(None if isinstance(x, Value) else x.hex() for x in fixed)
-    users = [op for op in dict.fromkeys(op for op, _ in nodes) if not op.built_in]
-    rules = tuple(map(trace_rules, users))
-    return Trace(widths, len(weights), marks, tuple(nodes), results, rules), fixed
+
+    tracer = RuleTracer()
+    sums = (ops.weighted_sum, ops.plain_sum) if tracer.standard_sums else ()
+    used = dict.fromkeys([(op, len(operands)) for op, operands in listed])
+    trace = Trace(
+        widths=tuple(map(len, sources)),
+        trained=len(weights),
+        fixed=tuple([None if isinstance(x, Value) else x.hex() for x in fixed]),
+        operations=tuple(listed),
+        outputs=results,
+        rules=tuple(tracer.rules(op, arity) for op, arity in used if op not in sums),
+        standard_sums=tracer.standard_sums,
+    )
+    return trace, fixed

@@ -70,7 +70,7 @@ def trace(
 
 
 def _trace_once(
-    f: Function, widths: tuple[int, ...], weights: Sequence[Value], inside: tuple[Op, ...] = ()
+    f: Function, widths: tuple[int, ...], weights: Sequence[Value]
 ) -> tuple[Trace, list[Any]]:
     start = next(clock)
     sources = [
@@ -94,23 +94,10 @@ def _trace_once(
             "and would go stale: compute it inside the function"
         )
 
-    def rules(op: Op) -> Any:
-        return None if op in inside else _trace_rules(op, inside)
-
-    return list_operations(sources, weights, operations, outputs, start, rules)
+    return list_operations(sources, weights, operations, outputs, start)
 
 
 def _operations_since(start: int, outputs: list[Any]) -> list[Value]:
     results = [y for y in outputs if isinstance(y, Value)]
     nodes = topological(*results, stop=lambda node: node.order < start)
     return [node for node in nodes if node.op is not None and node.order > start]
-
-
-def _trace_rules(op: Op, inside: tuple[Op, ...]) -> Trace:
-    def rules(xs: list[Value]) -> list[Any]:
-        return [op.value(xs[:-1]), *op.slopes(xs[:-1], xs[-1])]
-
-    try:
-        return _trace_once(rules, (len(op.partials) + 1,), (), (*inside, op))[0]
-    except TypeError as error:
-        raise TypeError(f"in a rule of op {op.name!r}: {error}") from error

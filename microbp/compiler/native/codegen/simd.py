@@ -8,19 +8,30 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from ctypes import Structure, c_double
 from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import ir
 
+from microbp.compiler.native.codegen.records import WORD, word
+from microbp.compiler.trace.rules import Callee, TracedRule
 from microbp.ops import Op
 from microbp.support.symbols import Symbol
 
 WIDTH = 4  # floats in a vector; LLVM splits it where registers are narrower
 F64, I64, I32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
+ADDRESS = F64.as_pointer()
 
-code = SimpleNamespace(builder=None, unroll=False, width=WIDTH)  # under native.compiling
-FORMS: dict[Op, Callable[..., Vector]] = {}  # the primitives; other ops follow their own rules
+code = SimpleNamespace(builder=None, width=WIDTH)  # used only under jit.compiling
+FORMS: dict[Op, Callable[..., Vector]] = {}  # of the primitives; vector_math.py fills it
+
+
+def begin(function: Any) -> list[Any]:
+    """Starts to write an LLVM function. Returns its arguments, as Ints and Pointers."""
+    function.attributes.add("nounwind")
+    code.builder = ir.IRBuilder(function.append_basic_block())
+    return [Int(x) if x.type == I64 else Pointer(x) for x in function.args]
 
 
 def _vector(item: Any) -> Any:
@@ -50,17 +61,23 @@ class Int:
     """An integer, a truth value, or a vector of either."""
 
     def __init__(self, value: Any) -> None:
-        self.ir: Any = (
-            value.ir if isinstance(value, Int) else I64(value) if type(value) is int else value
-        )
+        if type(value) is int:
+            value = I64(value)
+        self.ir: Any = value.ir if isinstance(value, Int) else value
 
     __add__ = __radd__ = _integer("add")
     __mul__ = __rmul__ = _integer("mul")
-    __sub__, __floordiv__ = _integer("sub"), _integer("udiv")
+    __sub__, __floordiv__, __mod__ = _integer("sub"), _integer("udiv"), _integer("urem")
     __and__, __or__, __xor__ = _integer("and_"), _integer("or_"), _integer("xor")
     __lshift__, __rshift__ = _integer("shl"), _integer("lshr")
     __lt__, __ge__ = _integer("icmp_signed", "<"), _integer("icmp_signed", ">=")
     equals = _integer("icmp_signed", "==")
+
+    def __rlshift__(self, other: int) -> Int:
+        return Int(other) << self
+
+    def __invert__(self) -> Int:
+        return Int(code.builder.not_(self.ir))
 
     def choose(self, a: Any, b: Any) -> Any:
         """`a` where this holds, else `b`."""
@@ -75,7 +92,12 @@ class Int:
         bits = code.builder.bitcast(self.ir, ir.IntType(code.width))
         return Int(code.builder.icmp_unsigned("!=", bits, bits.type(0)))
 
+    def to_float(self) -> Vector:
+        """The same number, in every lane."""
+        return Vector(_splat(_vector(F64), code.builder.sitofp(self.ir, F64)))
+
     def as_floats(self) -> Vector:
+        """The same bits."""
         return Vector(code.builder.bitcast(self.ir, _vector(F64)))
 
 
@@ -103,8 +125,15 @@ class Vector(Symbol):
             value = ir.Constant(_vector(F64), [F64(float(value))] * code.width)
         self.ir: Any = value.ir if isinstance(value, Vector) else value
 
-    def apply(self, op: Op, operands: Sequence[Any]) -> Vector:
+    @staticmethod
+    def apply(op: Callee, operands: Sequence[Any]) -> Vector:
+        if isinstance(op, TracedRule):
+            return Vector(op.replay(operands, Vector.apply)[0])
         return Vector(FORMS.get(op, op.forward)(*map(Vector, operands)))
+
+    def holds(self) -> Int:
+        """For each lane, whether it is true: that is, not 0."""
+        return Int(code.builder.fcmp_unordered("!=", self.ir, Vector(0).ir))
 
     def bits(self) -> Int:
         return Int(code.builder.bitcast(self.ir, _vector(I64)))
@@ -123,14 +152,18 @@ class Vector(Symbol):
         return pairs + Vector(_shuffle(pairs.ir, pairs.ir, 2, 3, 0, 1))
 
 
-def declare(module: Any, name: str, kind: Any) -> Any:
-    return module.globals.get(name) or ir.Function(module, kind, name)
+def declare(name: str, kind: Any) -> Any:
+    """A function that LLVM or the C library supplies."""
+    try:
+        return code.builder.module.get_global(name)
+    except KeyError:
+        return ir.Function(code.builder.module, kind, name)
 
 
 def call(name: str, *arguments: Any) -> Vector:
     """One of LLVM's own vector functions."""
     kind = ir.FunctionType(_vector(F64), [_vector(F64)] * len(arguments))
-    function = declare(code.builder.module, f"llvm.{name}.v{code.width}f64", kind)
+    function = declare(f"llvm.{name}.v{code.width}f64", kind)
     return Vector(code.builder.call(function, [Vector(x).ir for x in arguments]))
 
 
@@ -141,9 +174,10 @@ def fma(a: Any, b: Any, c: Any) -> Vector:
 
 def transposed(rows: Sequence[Vector]) -> list[Vector]:
     a, b, c, d = (row.ir for row in rows)
-    pairs = [(_shuffle(a, b, i, i + 4, i + 2, i + 6), _shuffle(c, d, i, i + 4, i + 2, i + 6))
-             for i in (0, 1)]  # fmt: skip
-    return [Vector(_shuffle(*pair, j, j + 1, j + 4, j + 5)) for j in (0, 2) for pair in pairs]
+    evens = _shuffle(a, b, 0, 4, 2, 6), _shuffle(c, d, 0, 4, 2, 6)
+    odds = _shuffle(a, b, 1, 5, 3, 7), _shuffle(c, d, 1, 5, 3, 7)
+    halves = (0, 1, 4, 5), (2, 3, 6, 7)
+    return [Vector(_shuffle(*pair, *half)) for half in halves for pair in (evens, odds)]
 
 
 class Pointer:
@@ -178,8 +212,49 @@ class Pointer:
     def integer(self, offset: Any) -> Int:
         return Int(code.builder.load(self._as(I64, offset)))
 
+    def put_integer(self, offset: Any, value: Int) -> None:
+        code.builder.store(value.ir, self._as(I64, offset))
+
     def pointer(self, offset: Any) -> Pointer:
-        return Pointer(code.builder.inttoptr(self.integer(offset).ir, F64.as_pointer()))
+        return Pointer(code.builder.inttoptr(self.integer(offset).ir, ADDRESS))
+
+    # An integer that threads share. A thread that sees a change sees all that came before it.
+
+    def read_shared(self) -> Int:
+        return Int(code.builder.load_atomic(self._as(I64, 0), "acquire", WORD))
+
+    def increment(self) -> None:
+        code.builder.atomic_rmw("add", self._as(I64, 0), I64(1), "seq_cst")
+
+    def swap_if(self, expected: Int, new: Int) -> Int:
+        """Whether it held `expected`, and so now holds `new`."""
+        outcome = code.builder.cmpxchg(self._as(I64, 0), expected.ir, new.ir, "seq_cst")
+        return Int(code.builder.extract_value(outcome, 1))
+
+
+class Fields:
+    """A record in memory. Indexing it by a field's name loads or stores an Int, or a float."""
+
+    def __init__(self, record: type[Structure], start: Pointer) -> None:
+        self._record, self.start = record, start
+        self._floats = {name for name, kind, *_ in record._fields_ if kind is c_double}
+
+    def address(self, name: str) -> Pointer:
+        return self.start + word(self._record, name)
+
+    def pointer(self, name: str, index: Any = 0) -> Pointer:
+        """The address that a field holds."""
+        return self.address(name).pointer(index)
+
+    def __getitem__(self, name: str) -> Any:
+        address = self.address(name)
+        return address.one(0) if name in self._floats else address.integer(0)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if name in self._floats:
+            self.address(name).put(0, value)
+        else:
+            self.address(name).put_integer(0, value)
 
 
 class Variable:
@@ -212,15 +287,23 @@ def loop(stop: Any, step: Any = 1, start: Any = 0) -> Iterator[Int]:
     builder.position_at_end(body)
     yield index.get()
     index.set(index.get() + (step.get() if isinstance(step, Variable) else step))
-    back = builder.cbranch((index.get() < stop).ir, body, after)
-    if not code.unroll:
-        back.set_metadata("llvm.loop", _as_written(builder.module))
+    builder.cbranch((index.get() < stop).ir, body, after)
     builder.position_at_end(after)
 
 
-def _as_written(module: Any) -> Any:
-    """Asks LLVM not to unroll a loop again, which costs short loops and compile time."""
-    hint = module.add_metadata(["llvm.loop.unroll.disable"])
-    node = ir.values.MDValue(module, (), name=str(len(module.metadata)))
-    node.operands = (node, hint)  # LLVM wants a loop's metadata to name itself first
-    return node
+@contextmanager
+def forever() -> Iterator[Callable[[Int], None]]:
+    """Like `while True`. It gives a function that leaves the loop if a condition holds."""
+    builder = code.builder
+    body, after = builder.append_basic_block("forever"), builder.append_basic_block("after")
+
+    def leave_if(condition: Int) -> None:
+        rest = builder.append_basic_block("rest")
+        builder.cbranch(condition.ir, after, rest)
+        builder.position_at_end(rest)
+
+    builder.branch(body)
+    builder.position_at_end(body)
+    yield leave_if
+    builder.branch(body)
+    builder.position_at_end(after)

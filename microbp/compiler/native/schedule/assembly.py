@@ -1,19 +1,40 @@
 """Instructions over named buffers, and their encoding once each buffer has a place."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterator, Sequence
+from ctypes import sizeof
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from microbp.compiler.interpreter import INSTRUCTIONS, STOP
-from microbp.compiler.records import TILE
-from microbp.compiler.weights import padded
+from microbp.compiler.native.codegen.interpreter import IN_THETA, INSTRUCTIONS, STOP, Instruction
+from microbp.compiler.native.codegen.records import WORD, Tile
+from microbp.compiler.native.schedule.weights import padded
 
-Address = tuple[int, int]  # a buffer, and an offset in it
-Field = int | Address
 ALIGN = 8  # words in a cache line
+
+
+class InBuffer(NamedTuple):
+    """An address in a buffer, whose own place in the workspace is settled last."""
+
+    buffer: int
+    offset: int
+
+
+class InTheta(NamedTuple):
+    """An address among the weights."""
+
+    offset: int
+
+
+Field = int | InBuffer | InTheta  # an int is a size, a stride, or a settled offset
+
+
+class Bytecode(NamedTuple):
+    words: NDArray[np.int64]  # the instructions for each tile come first
+    finish: int  # where those for the end of a batch start
+    library: object = None  # machine code that they call, which must stay loaded
 
 
 class Assembly:
@@ -21,17 +42,17 @@ class Assembly:
         self._words: list[Any] = []
         self._ends: list[int] = []  # of each instruction
         self._sizes: list[int] = []
-        self.size = padded(TILE.itemsize // 8, ALIGN)  # of the workspace so far
+        self.size = padded(sizeof(Tile) // WORD, ALIGN)  # of the workspace so far
 
     def reserve(self, size: int) -> int:
         """The offset of memory that is never reused."""
         offset, self.size = self.size, self.size + padded(size, ALIGN // 2)
         return offset
 
-    def buffer(self, size: int) -> int:
+    def buffer(self, size: int) -> InBuffer:
         """Memory that lasts from the first instruction that names it to the last."""
         self._sizes.append(padded(size, ALIGN))
-        return len(self._sizes) - 1
+        return InBuffer(len(self._sizes) - 1, 0)
 
     def emit(self, name: Hashable, *fields: Field, table: Sequence[Field] | None = None) -> None:
         self._words.append(INSTRUCTIONS[name].opcode)
@@ -53,17 +74,21 @@ class Assembly:
     def encode(self) -> NDArray[np.int64]:
         """Gives each buffer the place most recently freed, which is likely still in cache."""
         words, sizes = self._words, self._sizes
-        uses = [i for i, word in enumerate(words) if type(word) is tuple]
-        last = {words[i][0]: i for i in uses}
+        addresses = [i for i, word in enumerate(words) if type(word) is not int]
+        last = {words[i].buffer: i for i in addresses if type(words[i]) is InBuffer}
         places: dict[int, int] = {}
         free: dict[int, list[int]] = defaultdict(list)
         done: list[int] = []
         ends, end = iter(self._ends), 0
         self.size = padded(self.size, ALIGN)
-        for i in uses:
+        for i in addresses:
+            if type(words[i]) is InTheta:
+                words[i] = IN_THETA + words[i].offset
+                continue
             if i >= end:  # a new instruction: only now may the last one's buffers be overwritten
                 while done:
-                    free[sizes[done[-1]]].append(places[done.pop()])
+                    buffer = done.pop()
+                    free[sizes[buffer]].append(places[buffer])
                 while i >= end:
                     end = next(ends)
             buffer, offset = words[i]
@@ -78,7 +103,20 @@ class Assembly:
 
 
 def shift(address: Field, words: int) -> Field:
-    """An address further on. Those among the weights are written ~offset, and so count down."""
-    if isinstance(address, tuple):
-        return address[0], address[1] + words
-    return address + words if address >= 0 else address - words
+    """An address further on."""
+    if isinstance(address, InBuffer):
+        return InBuffer(address.buffer, address.offset + words)
+    if isinstance(address, InTheta):
+        return InTheta(address.offset + words)
+    return address + words
+
+
+def decode(code: Bytecode, start: int) -> Iterator[tuple[Instruction, list[int], list[int]]]:
+    """Each instruction from `start` up to a stop, with its fields and its table."""
+    by_opcode = {instruction.opcode: instruction for instruction in INSTRUCTIONS.values()}
+    words = iter(code.words[start:].tolist())
+    while (opcode := next(words)) != STOP:
+        instruction = by_opcode[opcode]
+        fields = [next(words) for _ in range(instruction.fields)]
+        length = next(words) if instruction.table else 0
+        yield instruction, fields, [next(words) for _ in range(length)]

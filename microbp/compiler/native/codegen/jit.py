@@ -9,7 +9,17 @@ compiling = threading.RLock()  # kernels are written through one shared builder
 
 
 def processor() -> tuple[str, str]:
-    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    """Its name and its features."""
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # on some systems LLVM cannot list them, and goes by the name
+        features = ""
+    return llvm.get_host_cpu_name(), features
+
+
+def toolchain() -> str:
+    """What machine code depends on besides its source."""
+    return f"{llvm.llvm_version_info} {llvm.get_process_triple()} {processor()}"
 
 
 def _target() -> Any:
@@ -19,13 +29,18 @@ def _target() -> Any:
     return target.create_target_machine(*processor(), opt=3, jit=True)
 
 
-def machine_code(source: str, optimise: bool) -> bytes:
-    """An object file from the text of an LLVM module."""
+def machine_code(source: str, unroll: bool) -> bytes:
+    """An object file from the text of an LLVM module.
+
+    Unrolling pays where loops have known lengths. Elsewhere it costs short loops and compile time.
+    """
     target, module = _target(), llvm.parse_assembly(source)
     module.triple, module.data_layout = target.triple, str(target.target_data)
-    if optimise:
-        passes = llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options(3))
-        passes.getModulePassManager().run(module, passes)
+    module.verify()
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
+    options.loop_unrolling = unroll
+    passes = llvm.create_pass_builder(target, options)
+    passes.getModulePassManager().run(module, passes)
     return target.emit_object(module)
 
 

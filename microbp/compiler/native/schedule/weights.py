@@ -4,28 +4,34 @@
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from microbp.compiler.passes import Block, Passes
-from microbp.compiler.scalars import WEIGHT
-from microbp.compiler.simd import WIDTH
+from microbp.compiler.lower.passes import Block, Passes
+from microbp.compiler.lower.scalars import WEIGHT
+from microbp.compiler.native.codegen.simd import WIDTH
 
 LONG = 8  # a lone unit with this many inputs keeps its weights as a vector, with no padding
 
 
+def divide_up(n: int, divisor: int) -> int:
+    return (n + divisor - 1) // divisor
+
+
 def padded(n: int, unit: int = WIDTH) -> int:
-    return -(-n // unit) * unit
+    return (n + unit - 1) // unit * unit
 
 
 def _stride(inputs: int, units: int) -> int:
     """From one input's weights to the next's."""
     if units == 1 and inputs >= LONG:
         return 1
-    # Rows that lie a power of two apart compete for the same few places in the cache.
-    return padded(units) + 8 * (inputs > 32 and padded(units) % 64 == 0)
+    stride = padded(units)
+    if inputs > 32 and stride % 64 == 0:
+        return stride + 8  # rows a power of two apart compete for the same places in the cache
+    return stride
 
 
 @dataclass(eq=False)
@@ -47,17 +53,22 @@ class Matrix:
         return padded(self.indices.size)
 
 
-class Layout:
+class BlockWeights(NamedTuple):
+    W: Matrix
+    b: Matrix
+
+
+class WeightLayout:
     def __init__(self, passes: Passes) -> None:
         n = passes.trace.trained
         self.zero = n + len(passes.trace.fixed)  # the index of the padding's 0.0
         self.home = np.full(self.zero + 1, -1)  # each weight's place in θ
-        self.blocks: dict[Block, tuple[Matrix, Matrix]] = {}
+        self.blocks: dict[Block, BlockWeights] = {}
         distinct: dict[Any, Matrix] = {}
         for block in passes.blocks.values():
             biases = [[self.zero if b is None else b] for b in block.b]
-            pair = [self._matrix(units, n, distinct) for units in (block.W, biases)]
-            self.blocks[block] = (pair[0], pair[1])
+            W, b = (self._matrix(units, n, distinct) for units in (block.W, biases))
+            self.blocks[block] = BlockWeights(W, b)
         self.matrices = list(distinct.values())
 
         loose = np.zeros(self.zero + 1, bool)  # weights that are read one at a time

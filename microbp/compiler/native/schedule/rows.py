@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from microbp.compiler import kernels
-from microbp.compiler.assembly import ALIGN, Address, Assembly, Field, shift
-from microbp.compiler.scalars import CONSTANT, SLOPE, Scalar
-from microbp.compiler.simd import WIDTH
-from microbp.compiler.weights import padded
+from microbp.compiler.lower.scalars import CONSTANT, SLOPE, Scalar
+from microbp.compiler.native.codegen import kernels
+from microbp.compiler.native.codegen.simd import WIDTH
+from microbp.compiler.native.schedule.assembly import ALIGN, Assembly, Field, InBuffer
+from microbp.compiler.native.schedule.weights import padded
 
 RUN = 32  # floats: shorter runs cost more as instructions of their own than as one copy
 
@@ -27,31 +27,39 @@ class Rows(Assembly):
         self.constants[offset] = value
         return offset
 
-    def place(self, scalars: Sequence[Scalar], whole: bool = False) -> Address:
+    def place(self, scalars: Sequence[Scalar], whole: bool = False) -> InBuffer:
         """New rows, side by side; if `whole`, with spare ones up to a whole vector of rows."""
-        buffer = self.buffer((padded(len(scalars)) if whole else len(scalars)) * self.lanes)
-        self._counts[buffer] = len(scalars)
-        for i, x in enumerate(scalars):
-            self.row[x] = (buffer, i * self.lanes)
-        return buffer, 0
+        start = self.buffer((padded(len(scalars)) if whole else len(scalars)) * self.lanes)
+        self._counts[start.buffer] = len(scalars)
+        self._assign(scalars, start)
+        return start
+
+    def _assign(self, scalars: Sequence[Scalar], start: InBuffer) -> None:
+        self.row[scalars[0]] = start
+        for i in range(1, len(scalars)):
+            self.row[scalars[i]] = InBuffer(start.buffer, i * self.lanes)
+
+    def _follows(self, a: Scalar, b: Scalar) -> bool:
+        """Whether b's row comes straight after a's. A constant has a row apart from all others."""
+        if a.kind is CONSTANT or b.kind is CONSTANT:
+            return False
+        first, second = self.row[a], self.row[b]
+        return first.buffer == second.buffer and first.offset + self.lanes == second.offset
 
     def adjacent(self, xs: Sequence[Scalar]) -> bool:
-        if xs[0].kind is CONSTANT:
-            return len(xs) == 1
-        buffer, offset = self.row[xs[0]]
-        return all(self.row[x] == (buffer, offset + i * self.lanes) for i, x in enumerate(xs))
+        return len(xs) == 1 or all(map(self._follows, xs, xs[1:]))
 
     def alone(self, xs: Sequence[Scalar]) -> Field:
         """Like `together`, in a buffer that holds nothing else: its padding may be overwritten."""
-        placed = xs[0].kind is not CONSTANT and self._counts.get(self.row[xs[0]][0])
-        return self.row[xs[0]] if placed == len(xs) and self.adjacent(xs) else self.copy(xs)
+        fills = xs[0].kind is not CONSTANT and self._counts.get(self.row[xs[0]].buffer) == len(xs)
+        return self.row[xs[0]] if fills and self.adjacent(xs) else self.copy(xs)
 
     def together(self, xs: Sequence[Scalar]) -> Field:
         """The address of these rows side by side, copying them if they are not."""
         return self.row[xs[0]] if self.adjacent(xs) else self.copy(xs)
 
-    def copy(self, xs: Sequence[Scalar]) -> Address:
-        to, rows = (self.buffer(len(xs) * self.lanes), 0), [self.row[x] for x in xs]
+    def copy(self, xs: Sequence[Scalar]) -> InBuffer:
+        to, rows = self.buffer(len(xs) * self.lanes), [self.row[x] for x in xs]
         if self.lanes == 1:
             self.emit(kernels.pick, to, 0, len(xs), table=whole_vectors(rows))
         else:
@@ -61,23 +69,25 @@ class Rows(Assembly):
     def sums(self, members: list[Scalar]) -> None:
         table = [w for x in members for w in (len(x.args), *[self.row[a] for a in x.args])]
         to = self.buffer(len(members) * self.lanes + WIDTH)
-        self.row.update((x, (to, i * self.lanes)) for i, x in enumerate(members))
-        self.emit(kernels.add_rows, (to, 0), len(members), table=table)
+        self._assign(members, to)
+        self.emit(kernels.add_rows, to, len(members), table=table)
 
     def elementwise(self, members: list[Scalar], slopes: dict[Scalar, Scalar]) -> None:
         """One group. `slopes` gives the scalar that holds a member's partial, if one is needed."""
         members = self._in_operand_order(members) if len(members) > 1 else members
-        name, results = members[0].kind, [self.place(members)]
+        name, results = members[0].kind, [members]
         if any(x in slopes for x in members):
             name = (SLOPE, name)
-            results.append(self.place([slopes.get(x, Scalar()) for x in members]))
+            results.append([slopes.get(x, Scalar()) for x in members])  # some may go unread
+        for scalars in results:
+            self.place(scalars)
         for start, stop in self._runs(members):
-            fields: list[Field] = [shift(result, start * self.lanes) for result in results]
+            fields: list[Field] = [self.row[scalars[start]] for scalars in results]
             for column in zip(*(x.args for x in members[start:stop]), strict=True):
                 if column[0].kind is CONSTANT and all(x is column[0] for x in column):
-                    fields += (self.row[column[0]], 0)
+                    fields += (self.row[column[0]], kernels.HOLD)
                 else:
-                    fields += (self.together(column), -1)
+                    fields += (self.together(column), kernels.ADVANCE)
             self.emit(name, (stop - start) * self.lanes, *fields)
 
     def _in_operand_order(self, members: list[Scalar]) -> list[Scalar]:
@@ -99,16 +109,18 @@ class Rows(Assembly):
     def _runs(self, members: list[Scalar]) -> list[tuple[int, int]]:
         """Stretches that need no copying, if they are long enough; else the whole group."""
 
-        def follows(a: Scalar, b: Scalar) -> bool:
-            return a is b if a.kind is CONSTANT else self.row[b] == shift(self.row[a], self.lanes)
-
         n = len(members)
         if n == 1 or self.lanes == 1:
             return [(0, n)]
+
+        def continues(a: Scalar, b: Scalar) -> bool:
+            return a is b if a.kind is CONSTANT else self._follows(a, b)
+
         pairs = enumerate(pairwise(members), 1)
-        cuts = [i for i, (x, y) in pairs if not all(map(follows, x.args, y.args))]
+        cuts = [i for i, (x, y) in pairs if not all(map(continues, x.args, y.args))]
         return list(pairwise([0, *cuts, n])) if len(cuts) * RUN < n * self.lanes else [(0, n)]
 
 
 def whole_vectors(table: list[Any]) -> list[Any]:
+    """With its last entry repeated, for kernels that read a vector of entries at a time."""
     return table + table[-1:] * (padded(len(table)) - len(table))

@@ -1,18 +1,16 @@
 """From the grouped scalars of a forward and backward pass to a program for the interpreter."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any
 
-from numpy.typing import NDArray
-
-from microbp.compiler import kernels
-from microbp.compiler.assembly import Field
-from microbp.compiler.dense import CHUNK, Dense, reads_samples
-from microbp.compiler.passes import Block, Passes
-from microbp.compiler.records import TILE, word
-from microbp.compiler.rows import Rows, whole_vectors
-from microbp.compiler.scalars import BACK, COLUMN, CONSTANT, SLOPE, SUM, WEIGHT, Scalar
-from microbp.compiler.weights import Layout, Matrix
+from microbp.compiler.lower.passes import Block, Passes
+from microbp.compiler.lower.scalars import BACK, COLUMN, CONSTANT, SLOPE, SUM, WEIGHT, Scalar
+from microbp.compiler.native.codegen import kernels
+from microbp.compiler.native.codegen.records import Tile, word
+from microbp.compiler.native.codegen.update_kernels import update
+from microbp.compiler.native.schedule.assembly import Bytecode, Field, InTheta
+from microbp.compiler.native.schedule.dense import CHUNK, Dense, reads_samples
+from microbp.compiler.native.schedule.rows import Rows, whole_vectors
+from microbp.compiler.native.schedule.weights import Matrix, WeightLayout
 
 
 class Program:
@@ -23,7 +21,7 @@ class Program:
     """
 
     def __init__(
-        self, passes: Passes, layout: Layout, lanes: int, trains: bool, one_tile: bool
+        self, passes: Passes, layout: WeightLayout, lanes: int, trains: bool, one_tile: bool
     ) -> None:
         self._passes, self._layout, self._rows = passes, layout, Rows(lanes)
         rows, program = self._rows, passes.program
@@ -44,19 +42,20 @@ class Program:
                 self._group(group, members, slopes)
 
         if trains:
-            loss = [rows.row[passes.outputs[0]], word(TILE, "loss")]
+            loss = [rows.row[passes.outputs[0]], word(Tile, "loss")]
             rows.emit(kernels.collect, lanes, 1, table=loss)
-            self.finish = self._learn(learning, grads, one_tile)
+            finish = self._learn(learning, grads, one_tile)
         else:
             for result, scalars in enumerate([passes.outputs, passes.gradients.values()]):
                 if table := [rows.row[x] for x in scalars]:
                     rows.emit(kernels.store_columns, result, len(table), table=table)
-            self.finish = rows.stop()
+            finish = rows.stop()
         rows.stop()
-        self.code, self.size, self.constants = rows.encode(), rows.size, rows.constants
+        self.code = Bytecode(rows.encode(), finish)
+        self.size, self.constants = rows.size, rows.constants
         self.trains, self.instructions = trains, rows.instructions
-        self.runs = 0  # tiles so far
-        self.native: dict[Hashable, tuple[NDArray[Any], Any]] = {}  # see specialise.py
+        self.tiles_run = 0
+        self.specialised: dict[Hashable, Bytecode] = {}  # see specialise.py
         del self._rows, self._dense
 
     def _needed(self, roots: Iterable[Scalar]) -> set[Scalar]:
@@ -83,15 +82,15 @@ class Program:
         if kind is CONSTANT:
             rows.row.update((x, rows.constant(x.tag)) for x in members)
         elif kind is COLUMN and rows.lanes == 1:
-            rows.emit(kernels.copy_samples, rows.place(group), 0, group[0].tag[0], len(group))
+            rows.emit(kernels.copy_samples, rows.place(group), 0, group[0].tag.source, len(group))
         elif kind is COLUMN:
-            rows.emit(kernels.load_columns, rows.place(group), group[0].tag[0], len(group))
+            rows.emit(kernels.load_columns, rows.place(group), group[0].tag.source, len(group))
         elif kind is WEIGHT:
             members.sort(key=lambda x: x.tag)
             homes = self._layout.home[[x.tag for x in members]].tolist()
             if rows.lanes == 1:
                 to = rows.place(members)
-                rows.emit(kernels.pick, to, ~0, len(homes), table=whole_vectors(homes))
+                rows.emit(kernels.pick, to, InTheta(0), len(homes), table=whole_vectors(homes))
             else:
                 rows.emit(kernels.spread, rows.place(members), len(homes), table=homes)
         elif kind is SUM:
@@ -115,20 +114,23 @@ class Program:
                 if matrix.trained and matrix.private and matrix.offset is not None
                 if rows.lanes == 1 or (matrix.size > CHUNK and min(matrix.indices.shape) > 1)
             }
-        finish = rows.stop() if one_tile else 0
+        if one_tile:  # the gradients wait for the end of the batch, where the update is
+            finish = rows.stop()
         for block in blocks:
             dense.gradients(block, self._deltas[block], at_once)
         for start, size in self._stretches(at_once | dense.written):
             rows.emit(kernels.clear, grads + start, size)
         loose: list[Field] = []
-        for r, gradient in self._passes.gradients.items():
-            loose += (rows.row[gradient], grads + int(layout.home[~r]))
+        for weight, gradient in self._passes.gradients.items():
+            loose += (rows.row[gradient], grads + int(layout.home[weight]))
         for width, pairs in ((rows.lanes, loose), (1, dense.scattered)):
             if pairs:
                 rows.emit(kernels.collect, width, len(pairs) // 2, table=pairs)
-        finish = finish or rows.stop()
-        for start, size in self._stretches(at_once) if self._passes.respect else ():
-            rows.emit(kernels.update, start, grads + start, size)
+        if not one_tile:
+            finish = rows.stop()
+        if self._passes.respect:
+            for start, size in self._stretches(at_once):
+                rows.emit(update, start, grads + start, size)
         return finish
 
     def _stretches(self, without: set[Matrix]) -> list[tuple[int, int]]:

@@ -6,20 +6,31 @@ Where there is one sample, or one unit, a side is a vector, and the other kernel
 
 from collections.abc import Callable, Iterator
 
-from microbp.compiler.interpreter import Frame, kernel
-from microbp.compiler.kernels import QUAD, each_rule
-from microbp.compiler.simd import WIDTH, Int, Pointer, Variable, Vector, fma, loop, transposed, when
+from microbp.compiler.native.codegen.interpreter import Frame, kernel
+from microbp.compiler.native.codegen.kernels import QUAD
+from microbp.compiler.native.codegen.simd import (
+    WIDTH,
+    Int,
+    Pointer,
+    Variable,
+    Vector,
+    fma,
+    loop,
+    transposed,
+    when,
+)
+from microbp.compiler.native.codegen.update_kernels import each_rule
 
 OVERWRITE, ADD, ADD_UNLESS_FRESH = range(3)
 SAMPLES = -1  # as a size: the number of samples in the tile
 
 
-def _size(m: Frame, n: Int) -> Int:
-    return n.equals(SAMPLES).choose(m.count, n)
+def _size(frame: Frame, n: Int) -> Int:
+    return n.equals(SAMPLES).choose(frame.count, n)
 
 
-def _adds(m: Frame, mode: Int) -> Int:
-    return mode.equals(ADD) | (mode.equals(ADD_UNLESS_FRESH) & m.tile("fresh").equals(0))
+def _adds(frame: Frame, mode: Int) -> Int:
+    return mode.equals(ADD) | (mode.equals(ADD_UNLESS_FRESH) & frame.tile["fresh"].equals(0))
 
 
 def _pieces(total: Int, most: int, unit: int = 1) -> Iterator[tuple[Int, int]]:
@@ -37,12 +48,12 @@ def _pieces(total: Int, most: int, unit: int = 1) -> Iterator[tuple[Int, int]]:
 
 @kernel
 def product(
-    m: Frame, c: Int, c_i: Int, a: Int, a_i: Int, a_k: Int, b: Int, b_k: Int,
+    frame: Frame, c: Int, c_i: Int, a: Int, a_i: Int, a_k: Int, b: Int, b_k: Int,
     rows: Int, columns: Int, depth: Int, mode: Int,
 ) -> None:  # fmt: skip
     """C[i, j] = Σₖ A[i, k]·B[k, j], in blocks of 4 × 3 vectors that stay in registers."""
-    rows, depth = _size(m, rows), _size(m, depth)
-    A, B, C, adds = m.at(a), m.at(b), m.work + c, _adds(m, mode)
+    rows, depth = _size(frame, rows), _size(frame, depth)
+    A, B, C, adds = frame.at(a), frame.at(b), frame.work + c, _adds(frame, mode)
     for j, vectors in _pieces(columns, 3, WIDTH):
         for i, height in _pieces(rows, 4):
             block = {(r, v): Variable(Vector(0.0)) for r in range(height) for v in range(vectors)}
@@ -61,18 +72,18 @@ def product(
 
 @kernel
 def combine(
-    m: Frame, to: Int, a: Int, stride: Int, rows: Int, columns: Int, x: Int, b: Int, b_j: Int
+    frame: Frame, to: Int, a: Int, stride: Int, rows: Int, columns: Int, x: Int, b: Int, b_j: Int
 ) -> None:
     """to[j] = b[j] + Σₖ x[k]·A[k, j]: the rows of A, weighted by x."""
-    A, start = m.at(a), m.at(b)
+    A, start = frame.at(a), frame.at(b)
     for j, vectors in _pieces(columns, 8, WIDTH):
         totals = [Variable(start[(j + v * WIDTH) * b_j]) for v in range(vectors)]
         for k in loop(rows):
-            x_k, row = m.work.one(x + k), A + (k * stride + j)
+            x_k, row = frame.work.one(x + k), A + (k * stride + j)
             for v, total in enumerate(totals):
                 total.set(fma(x_k, row[v * WIDTH], total.get()))
         for v, total in enumerate(totals):
-            (m.work + (to + j))[v * WIDTH] = total.get()
+            (frame.work + (to + j))[v * WIDTH] = total.get()
 
 
 def _dots(rows: list[Pointer], x: Pointer, n: Int) -> list[Vector]:
@@ -88,21 +99,21 @@ def _dots(rows: list[Pointer], x: Pointer, n: Int) -> list[Vector]:
 
 
 @kernel
-def dots(m: Frame, to: Int, a: Int, stride: Int, rows: Int, n: Int, x: Int, mode: Int) -> None:
+def dots(frame: Frame, to: Int, a: Int, stride: Int, rows: Int, n: Int, x: Int, mode: Int) -> None:
     """to[i] = Σⱼ A[i, j]·x[j]: each row of A times x."""
-    rows, n = _size(m, rows), _size(m, n)
-    A, adds = m.at(a), _adds(m, mode)
+    rows, n = _size(frame, rows), _size(frame, n)
+    A, adds = frame.at(a), _adds(frame, mode)
     for i in loop(rows, WIDTH):
         quad = [A + (i + r).at_most(rows - 1) * stride for r in QUAD]
-        p, q, r, s = transposed(_dots(quad, m.at(x), n))
+        p, q, r, s = transposed(_dots(quad, frame.at(x), n))
         sums = ((p + q) + (r + s)).keep(rows - i)
-        m.work[to + i] = adds.choose(m.work[to + i] + sums, sums)
+        frame.work[to + i] = adds.choose(frame.work[to + i] + sums, sums)
 
 
 @kernel
-def dot(m: Frame, to: Int, w: Int, x: Int, n: Int, b: Int) -> None:
+def dot(frame: Frame, to: Int, w: Int, x: Int, n: Int, b: Int) -> None:
     """w·x + b."""
-    W, X, head = m.at(w), m.work + x, (n - 1) & -(4 * WIDTH)
+    W, X, head = frame.at(w), frame.work + x, (n - 1) & -(4 * WIDTH)
     total = Variable(_dots([W + head], X + head, n - head)[0])
     with when(head >= 1):  # four sums that do not wait for each other
         totals = [total, *(Variable(Vector(0.0)) for _ in range(3))]
@@ -111,37 +122,39 @@ def dot(m: Frame, to: Int, w: Int, x: Int, n: Int, b: Int) -> None:
                 part.set(fma(W[j + v * WIDTH], X[j + v * WIDTH], part.get()))
         p, q, r, s = (part.get() for part in totals)
         total.set((p + q) + (r + s))
-    m.work[to] = total.get().sum() + m.at(b).one(0)
+    frame.work[to] = total.get().sum() + frame.at(b).one(0)
 
 
 def _outer(
-    m: Frame, A: Pointer, stride: Int, rows: Int, columns: Int, u: Int, v: Int,
+    frame: Frame, A: Pointer, stride: Int, rows: Int, columns: Int, u: Int, v: Int,
     use: Callable[[Pointer, Vector], None],
 ) -> None:  # fmt: skip
     """Hands over u·vᵀ a vector at a time, each with its place in A. v must own its padding."""
     last = (columns - 1) & -WIDTH
-    m.work[v + last] = m.work[v + last].keep(columns - last)
+    frame.work[v + last] = frame.work[v + last].keep(columns - last)
     for k in loop(rows):
-        u_k, row = m.work.one(u + k), A + k * stride
+        u_k, row = frame.work.one(u + k), A + k * stride
         for j in loop(columns, WIDTH):
-            use(row + j, u_k * m.work[v + j])
+            use(row + j, u_k * frame.work[v + j])
 
 
 @kernel
 def outer(
-    m: Frame, g: Int, stride: Int, rows: Int, columns: Int, u: Int, v: Int, mode: Int
+    frame: Frame, g: Int, stride: Int, rows: Int, columns: Int, u: Int, v: Int, mode: Int
 ) -> None:
     """One sample's ∂J/∂W, kept for the update."""
-    adds = _adds(m, mode)
+    adds = _adds(frame, mode)
 
     def keep(to: Pointer, gradient: Vector) -> None:
         to[0] = adds.choose(to[0] + gradient, gradient)
 
-    _outer(m, m.work + g, stride, rows, columns, u, v, keep)
+    _outer(frame, frame.work + g, stride, rows, columns, u, v, keep)
 
 
 @kernel
-def update_outer(m: Frame, w: Int, stride: Int, rows: Int, columns: Int, u: Int, v: Int) -> None:
+def update_outer(
+    frame: Frame, w: Int, stride: Int, rows: Int, columns: Int, u: Int, v: Int
+) -> None:
     """One sample's ∂J/∂W goes straight into the update, for weights that nothing else uses."""
-    for apply in each_rule(m):
-        _outer(m, m.theta + w, stride, rows, columns, u, v, apply)
+    for apply in each_rule(frame):
+        _outer(frame, frame.theta + w, stride, rows, columns, u, v, apply)

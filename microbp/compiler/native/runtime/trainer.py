@@ -8,9 +8,13 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from microbp.compiler.machine import EPOCHS, NOTHING, Array, Machine
-from microbp.compiler.planning import Plan, plan
-from microbp.compiler.shuffle import shuffled
+from numpy.typing import NDArray
+
+from microbp.compiler.native.codegen.records import IN_ORDER
+from microbp.compiler.native.codegen.shuffle import shuffled
+from microbp.compiler.native.runtime.machine import EPOCHS, NOTHING, Array, Machine
+from microbp.compiler.native.schedule.planning import Plan, plan
+from microbp.compiler.native.schedule.weights import divide_up
 from microbp.support import updates
 from microbp.support.arguments import all_finite
 from microbp.support.operand import Rule
@@ -23,48 +27,58 @@ class Checkpoint(NamedTuple):
 
     updates: int
     loss: float  # of this epoch, so far
-    theta: Array  # the weights and their state
+    theta: Array  # a row for the weights, and one for each part of their state
+    homes: NDArray[Any]  # each weight's column, which another plan may choose differently
 
 
 class Trainer:
     def __init__(self, plan: Plan, X: Array, T: Array, batch: int, key: int, target: float):
         self.X, self.T = X, T
         self.batch, self.key, self.target = batch, key, target
-        self.per_epoch = -(-len(X) // batch)
+        self.per_epoch = divide_up(len(X), batch)
         self.bits = max(2, (len(X) - 1).bit_length())
         self.use(plan)
-        self.checkpoint = Checkpoint(0, 0.0, NOTHING)
+        self.checkpoint = Checkpoint(0, 0.0, NOTHING, self._homes)
 
     def use(self, plan: Plan) -> None:
         """Go on with this plan, once `load` and `configure` have been called."""
         self.trace = plan.passes.trace
+        self._forward: Plan | None = None  # made when `mean_loss` first needs it
         self.plan, self.machine = plan, Machine.borrow(plan, self.batch, trains=True)
         job = self.machine.job
-        job["key"], job["bits"], job["target"] = self.key, self.bits, self.target
+        job.key, job.bits, job.target = self.key, self.bits, self.target
         self._homes = self.plan.layout.home[: self.trace.trained]
         self._stretch = max(1, STRETCH // (self.batch * self.plan.cycles + self.plan.layout.span))
 
     def load(self, weights: Array, fixed: Sequence[float], state: Sequence[Any]) -> None:
         self.machine.load(weights, fixed)
-        self._live = self.machine.theta[: (1 + len(state)) * self.plan.layout.span]
-        for k, column in enumerate(state, 1):
-            self._live[k * self.plan.layout.span :][self._homes] = column
-        self.checkpoint = self.checkpoint._replace(theta=self._live.copy())
+        self._live = self._first_rows(1 + len(state))
+        for row, numbers in enumerate(state, 1):
+            self._live[row][self._homes] = numbers
+        self._keep(self.checkpoint.updates, self.checkpoint.loss)
 
     def configure(self, rule: Rule, settings: tuple[float, ...], earlier_updates: int) -> None:
-        size = (1 + updates.RULES[rule][1]) * self.plan.layout.span
-        if size != len(self._live):  # another rule, which starts its own state
-            self.machine.theta[self.plan.layout.span : size] = 0
-            self._live = self.machine.theta[:size]
-            self.checkpoint = self.checkpoint._replace(theta=self._live.copy())
+        _, kept = updates.RULES[rule]
+        if 1 + kept != len(self._live):  # another rule, which starts its own state
+            self._live = self._first_rows(1 + kept)
+            self._live[1:] = 0
+            self._keep(self.checkpoint.updates, self.checkpoint.loss)
         self._configuration = (rule, settings, earlier_updates)
         job = self.machine.job
         self.machine.set_rule(list(updates.RULES).index(rule))
-        job["updates"] = earlier_updates
-        job["settings"][: len(settings)] = settings
+        job.updates = earlier_updates
+        job.settings[: len(settings)] = settings
+
+    def _first_rows(self, count: int) -> Array:
+        span = self.plan.layout.span
+        return self.machine.theta[: count * span].reshape(count, span)
+
+    def _keep(self, updates: int, loss: float) -> None:
+        self.checkpoint = Checkpoint(updates, loss, self._live.copy(), self._homes)
 
     def weights_and_state(self) -> Array:
-        return self.checkpoint.theta.reshape(-1, self.plan.layout.span).take(self._homes, axis=1)
+        checkpoint = self.checkpoint
+        return checkpoint.theta.take(checkpoint.homes, axis=1)
 
     def advance(self, most: int) -> list[float] | None:
         """Makes up to `most` updates, and returns the loss of each epoch that they complete.
@@ -82,17 +96,20 @@ class Trainer:
             else:
                 return None
         last, loss, losses = outcome
-        self.checkpoint = Checkpoint(last, loss, self._live.copy())
+        self._keep(last, loss)
         return losses
 
     def _attempt(
         self, first: int, count: int, X: Array, T: Array
     ) -> tuple[int, float, list[float]] | None:
         job = self.machine.job
-        job["first"], job["last"], job["loss"] = first, first + count, self.checkpoint.loss
-        job["rows"] = len(X)
-        self.machine.run(count * self.batch, X, T, NOTHING, NOTHING)
-        last, loss, per_epoch = int(job["last"]), float(job["loss"]), -(-len(X) // self.batch)
+        job.first, job.last, job.loss = first, first + count, self.checkpoint.loss
+        job.rows = len(X)
+        attached = self.machine.sources
+        if not (attached and attached[0] is X and attached[1] is T):
+            self.machine.attach((X, T))
+        self.machine.run(count * self.batch)
+        last, loss, per_epoch = job.last, job.loss, divide_up(len(X), self.batch)
         losses = self.machine.losses[: last // per_epoch - first // per_epoch].tolist()
         if all_finite(self._live) and all(map(math.isfinite, [loss, *losses[-1:]])):
             return last, loss, losses
@@ -105,7 +122,7 @@ class Trainer:
         rows: Sequence[int] = range(index * self.batch, min((index + 1) * self.batch, n))
         if self.key >= 0:
             rows = [shuffled(i, n, self.bits, self.key, epoch) for i in rows]
-        self.machine.job["key"] = -1
+        self.machine.job.key = IN_ORDER
         while len(rows) > 1:
             half = list(rows[: len(rows) // 2])
             sound = self._attempt(0, 1, self.X[half], self.T[half]) is not None
@@ -115,7 +132,11 @@ class Trainer:
 
     def mean_loss(self, X: Array, T: Array) -> float:
         """Over these rows, with the weights as they are now."""
-        machine = Machine(plan(self.trace, None), len(X), trains=True)
+        self._forward = self._forward or plan(self.trace, None)
+        machine = Machine.borrow(self._forward, len(X), trains=True)
         machine.load(self.weights_and_state()[0], self.machine.fixed)
-        machine.run(len(X), X, T, NOTHING, NOTHING)
-        return float(machine.losses[0])
+        machine.attach((X, T))
+        machine.run(len(X))
+        loss = float(machine.losses[0])
+        machine.give_back()
+        return loss

@@ -7,15 +7,16 @@ argument to a short interval, and sums a Taylor series there to within a few uni
 import math
 import struct
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from microbp import ops
-from microbp.compiler.simd import FORMS, Int, Variable, Vector, call, code, fma, when
+from microbp.compiler.native.codegen.simd import FORMS, Int, Variable, Vector, call, code, fma, when
 from microbp.ops import where
 from microbp.support.stable import TINY
 
 ROUNDER = 1.5 * 2**52  # adding this rounds to a whole number, and leaves it in the low bits
-LN2 = (0.6931471803691238, 1.9082149292705877e-10)  # the first part has spare low bits
+LN2_HIGH, LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has spare low bits
 HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
 
 
@@ -27,7 +28,8 @@ def _series(x: Vector, coefficients: list[Any]) -> Vector:
     """Σ cᵢ·xⁱ by Estrin's scheme, whose steps do not wait for each other as Horner's do."""
     while len(c := coefficients) > 1:
         coefficients = [fma(c[i + 1], x, c[i]) for i in range(0, len(c) - 1, 2)]
-        coefficients += c[-1:] * (len(c) % 2)
+        if len(c) % 2:
+            coefficients.append(c[-1])
         x = x * x
     return coefficients[0]
 
@@ -39,7 +41,7 @@ def _exp_parts(x: Vector) -> tuple[Vector, Vector, Vector]:
     rounder = ROUNDER + 2 * 1023  # with both halves' exponent bias
     rounded = fma(x, 1 / math.log(2), rounder)
     k = rounded - rounder
-    r = fma(k, -LN2[1], fma(k, -LN2[0], x))
+    r = fma(k, -LN2_LOW, fma(k, -LN2_HIGH, x))
     p = fma(r * r, _series(r, [1 / math.factorial(n) for n in range(2, 14)]), r)
     half = rounded.bits() >> 1
     return p, (half << 52).as_floats(), ((rounded.bits() - half) << 52).as_floats()
@@ -64,7 +66,7 @@ def log(x: Vector) -> Vector:
     f = ((bits & (2**52 - 1)) + _bits(math.sqrt(0.5))).as_floats() - 1  # x = 2ᵏ·(1 + f)
     s = f / (2 + f)  # ln(1 + f) = 2·atanh(s) = f − s·f + s·tail
     tail = s * s * _series(s * s, [2 / n for n in range(3, 23, 2)])
-    y = fma(k, LN2[0], f - fma(s, f - tail, k * -LN2[1]))
+    y = fma(k, LN2_HIGH, f - fma(s, f - tail, k * -LN2_LOW))
     return where(x > 0, where(x < math.inf, y, x), where(x == 0, -math.inf, math.nan))
 
 
@@ -84,14 +86,10 @@ def _wave(x: Vector, name: str, quarter_turns: int) -> Vector:
     quadrant = rounded.bits() + quarter_turns
     y = (quadrant & 1).equals(0).choose(sine, cosine)
     result = Variable((y.bits() ^ ((quadrant & 2) << 62)).as_floats())
-    far = _holds(abs(x) > 1e9)  # three parts of π/2 are too few out there
+    far = (abs(x) > 1e9).holds()  # three parts of π/2 are too few out there
     with when(far.any(), likely=False):
         result.set(far.choose(call(name, x), result.get()))
     return result.get()
-
-
-def _holds(condition: Vector) -> Int:
-    return Int(code.builder.fcmp_unordered("!=", condition.ir, Vector(0).ir))
 
 
 def _arithmetic(name: str) -> Callable[..., Vector]:
@@ -119,7 +117,10 @@ FORMS.update(
         ops.at_least: _comparison(">="),
         ops.equal: _comparison("=="),
         ops.unequal: _comparison("!="),
-        ops.select: lambda condition, a, b: _holds(condition).choose(a, b),
+        ops.select: lambda condition, a, b: condition.holds().choose(a, b),
+        ops.both: lambda a, b: (a.holds() & b.holds()).choose(1.0, 0.0),
+        ops.either: lambda a, b: (a.holds() | b.holds()).choose(1.0, 0.0),
+        ops.plain_sum: lambda *terms: reduce(_arithmetic("fadd"), terms),
         ops.absolute: lambda a: call("fabs", a),
         ops.sqrt: lambda a: call("sqrt", a),
         ops.power: lambda a, b: call("pow", a, b),

@@ -1,0 +1,1 @@
+"""Stage 2: spell out the forward and backward pass as scalars, for any back end."""

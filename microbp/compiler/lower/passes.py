@@ -1,0 +1,192 @@
+"""A trace's forward and backward pass, spelt out as scalars by replaying its rules."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from microbp.compiler.lower.fused import FUSED_SLOPES
+from microbp.compiler.lower.scalars import (
+    BACK,
+    COLUMN,
+    FIRST_GATE,
+    GATE,
+    GATED_PRODUCT,
+    SLOPE,
+    WEIGHT,
+    DataColumn,
+    Scalar,
+    ScalarProgram,
+    Term,
+)
+from microbp.compiler.lower.sums import Sum, gather_sums
+from microbp.compiler.trace.listing import Operation, Ref, Trace
+
+OPEN = 0.0  # as the condition on which a gate is closed: never
+
+
+@dataclass(eq=False)
+class Block:
+    """Weighted sums that share their inputs: s = W·x + b. W and b index the shared numbers."""
+
+    inputs: tuple[Ref, ...]
+    x: tuple[Scalar, ...]
+    oldest: Ref  # of its sums
+    W: list[list[int]] = field(default_factory=list)  # a row for each unit
+    b: list[int | None] = field(default_factory=list)
+    s: list[Scalar] = field(default_factory=list)
+    delta: list[Term] = field(default_factory=list)  # ∂J/∂s; empty if no gradient arrives
+
+
+class BlockUnit(NamedTuple):
+    """A sum that a block computes, all but its `other_terms`."""
+
+    block: Block
+    position: int
+    other_terms: tuple[Ref, ...]
+
+
+class Passes:
+    """The outputs and, by `respect` ("weights", "inputs" or None), the first one's gradient.
+
+    `gradients` is keyed by the index of the weight or input. It leaves out what a weight gets as
+    part of a block, which follows from that block's `x` and `delta`.
+
+    A dense block multiplies the zero of an unreached unit by whatever its inputs hold, so behind
+    a gate it may give NaN where the eager pass does not. `dense=False` is slower and always right.
+    """
+
+    def __init__(self, trace: Trace, respect: str | None, dense: bool = True) -> None:
+        self.trace, self.respect, self.dense = trace, respect, dense
+        self.program = program = ScalarProgram()
+        self.blocks: dict[tuple[Ref, ...], Block] = {}  # by their inputs
+        self.gated = False  # whether a block may lie behind a gate
+        self._nodes, self._shared = gather_sums(trace), trace.shared
+        self._rules = {(rules.op, rules.arity): rules for rules in trace.rules}
+        self._units: dict[Ref, BlockUnit] = {}
+
+        columns = [
+            program.new(COLUMN, (), source, DataColumn(source, position))
+            for source, width in enumerate(trace.widths)
+            for position in range(width)
+        ]
+        self._values: dict[Ref, Term] = dict(zip(trace.inputs, columns, strict=True))
+        self._values.update(trace.constants())
+        leaves = {"weights": trace.weights, "inputs": trace.inputs, None: range(0)}[respect]
+        self._varying = set(leaves)  # and all that depends on them
+        for ref, node in self._nodes.items():
+            self._values[ref] = self._forward(ref, node)
+            if not self._varying.isdisjoint(node.operands):
+                self._varying.add(ref)
+        self.outputs = [program.scalar(self._value(ref)) for ref in trace.outputs]
+
+        # For each node, what has reached it: (upstream, local derivative, behind a gate).
+        self._flows: dict[Ref, list[tuple[Term, Term, bool]]] = defaultdict(list)
+        if respect:
+            self._send(trace.outputs[0], 1.0, 1.0, gated=False)
+            for ref in reversed(self._nodes):
+                self._backward(ref)
+        wanted = range(trace.widths[0]) if respect == "inputs" else sorted(self._flows)
+        self.gradients: dict[int, Scalar] = {}
+        for ref in wanted:
+            gradient, _ = self._gradient(ref)
+            self.gradients[leaves.index(ref)] = program.scalar(gradient)
+
+    def _value(self, ref: Ref) -> Term:
+        if ref not in self._values:  # a weight gets a scalar only if it is read outside a block
+            self._values[ref] = self.program.new(WEIGHT, (), None, self._shared.index(ref))
+        return self._values[ref]
+
+    def _forward(self, ref: Ref, node: Operation | Sum) -> Term:
+        if isinstance(node, Operation):
+            rules = self._rules[node.op, len(node.operands)]
+            return self.program.apply(rules.forward, list(map(self._value, node.operands)))
+        if self.dense and node.left:
+            for ws, xs in ((node.left, node.right), (node.right, node.left)):
+                if min(ws) in self._shared and min(xs) not in self._shared:  # shared ones come last
+                    return self._add_unit(ref, ws, xs, node.terms)
+        products = [self._value(a) * self._value(b) for a, b in zip(node.left, node.right)]
+        return self.program.total([*products, *map(self._value, node.terms)])
+
+    def _add_unit(
+        self, ref: Ref, ws: tuple[Ref, ...], xs: tuple[Ref, ...], terms: tuple[Ref, ...]
+    ) -> Term:
+        if xs not in self.blocks:
+            scalars = tuple([self.program.scalar(self._value(x)) for x in xs])
+            self.blocks[xs] = Block(xs, scalars, oldest=ref)
+        block, others, first_shared = self.blocks[xs], list(terms), self._shared.start
+        if terms and (bias := max(terms)) in self._shared:
+            others.remove(bias)
+            block.b.append(bias - first_shared)
+        else:
+            block.b.append(None)
+        self._units[ref] = BlockUnit(block, len(block.s), tuple(others))
+        block.W.append([w - first_shared for w in ws])
+        block.s.append(self.program.new(block, (), None))
+        return self.program.total([block.s[-1], *map(self._value, others)])
+
+    def _backward(self, ref: Ref) -> None:
+        unit = self._units.get(ref)
+        if ref in self._flows:
+            upstream, gated = self._gradient(ref)
+            for operand, local, closed in self._partials(ref):
+                if isinstance(closed, Scalar):
+                    passed = self.program.compute(GATE if gated else FIRST_GATE, upstream, closed)
+                    self._send(operand, passed, local, gated=True)
+                elif not closed:
+                    self._send(operand, upstream, local, gated)
+            if unit:
+                unit.block.delta = unit.block.delta or [0.0] * len(unit.block.s)
+                unit.block.delta[unit.position] = upstream
+                self.gated |= gated
+        if unit and unit.block.oldest == ref and unit.block.delta:  # now every δ is known
+            self._backward_through(unit.block)
+
+    def _backward_through(self, block: Block) -> None:
+        self.gated |= any(type(delta) is float and delta == 0 for delta in block.delta)
+        if not self._varying.isdisjoint(block.inputs):
+            for ref in block.inputs:
+                self._send(ref, self.program.new(BACK, (), block, block), 1.0, gated=False)
+
+    def _send(self, ref: Ref, upstream: Term, local: Term, gated: bool) -> None:
+        if ref in self._varying:
+            self._flows[ref].append((upstream, local, gated))
+
+    def _partials(self, ref: Ref) -> list[tuple[Ref, Term, Term]]:
+        """(operand, local derivative, whether its gate is closed), for operands that need them."""
+        if ref in self._units:
+            return [(term, 1.0, OPEN) for term in self._units[ref].other_terms]
+        if isinstance(node := self._nodes[ref], Sum):
+            pairs = zip(node.left + node.right, node.right + node.left)
+            return [
+                *[(factor, self._value(other), OPEN) for factor, other in pairs],
+                *[(term, 1.0, OPEN) for term in node.terms],
+            ]
+
+        rules, apply = self._rules[node.op, len(node.operands)], self.program.apply
+        inputs, y = list(map(self._value, node.operands)), self._values[ref]
+        needed = [i for i, operand in enumerate(node.operands) if operand in self._varying]
+        if node.op.lists:
+            every = [d for rule in rules.partials for d in rule.replay([*inputs, y], apply)]
+            slopes = [every[i] for i in needed]
+        elif isinstance(y, Scalar) and rules.partials == (FUSED_SLOPES.get(rules.forward),):
+            slopes = [self.program.compute(SLOPE, y)]
+        else:
+            slopes = [rules.partials[i].replay([*inputs, y], apply)[0] for i in needed]
+        return [
+            (node.operands[i], d, rules.gates[i].replay(inputs, apply)[0] if rules.gates else OPEN)
+            for i, d in zip(needed, slopes)
+        ]
+
+    def _gradient(self, ref: Ref) -> tuple[Term, bool]:
+        """The sum of what reached a node, and whether all of it came through gates."""
+        flows = self._flows.pop(ref, [])
+        terms, all_gated = [], bool(flows)
+        for upstream, local, gated in flows:
+            if type(local) is float and local == 1:
+                terms.append(upstream)
+            elif gated:
+                terms.append(self.program.compute(GATED_PRODUCT, upstream, local))
+            else:
+                terms.append(upstream * local)
+            all_gated &= gated
+        return self.program.total(terms), all_gated

@@ -1,0 +1,76 @@
+"""Sums written term by term, such as `sum(w * x for ...) + b`, become one node each.
+
+So a neuron built by hand, or `W @ x` on object arrays, runs as a dense block too.
+"""
+
+from collections import Counter
+from typing import NamedTuple
+
+from microbp import ops
+from microbp.compiler.trace.listing import Operation, Ref, Trace
+
+_ADDITIONS = (ops.add, ops.plain_sum)
+
+
+class Sum(NamedTuple):
+    """Σ left·right + Σ terms. It stands for `dot`, `total` and `+` alike."""
+
+    left: tuple[Ref, ...]
+    right: tuple[Ref, ...]
+    terms: tuple[Ref, ...]
+
+    @property
+    def operands(self) -> tuple[Ref, ...]:
+        return self.left + self.right + self.terms
+
+
+def gather_sums(trace: Trace) -> dict[Ref, Operation | Sum]:
+    """The trace's operations, oldest first, without those that a sum has absorbed."""
+    pending = dict(zip(trace.results, trace.operations, strict=True))
+    if not trace.standard_sums:
+        return dict(pending)
+    shared, constants = trace.shared, trace.constants()
+    uses = Counter([ref for _, operands in trace.operations for ref in operands if ref in pending])
+    uses.update(trace.outputs)
+
+    def is_inner_sum(ref: Ref) -> bool:
+        return ref in pending and uses[ref] == 1 and pending[ref].op in _ADDITIONS
+
+    def is_weighted(ref: Ref) -> bool:
+        """Whether it is a weight times a sample's own number, and nothing else uses it."""
+        if not (ref in pending and uses[ref] == 1 and pending[ref].op is ops.multiply):
+            return False
+        x, w = sorted(pending[ref].operands)  # shared numbers come last
+        return x not in shared and w in shared and w not in constants
+
+    def flattened(operands: tuple[Ref, ...]) -> tuple[Ref, ...]:
+        """Opens only a sum's first term, which keeps the order of addition."""
+        later: list[Ref] = []  # last first
+        while operands:
+            if len(operands) == 2 and not is_inner_sum(operands[0]) and is_inner_sum(operands[1]):
+                operands = operands[::-1]
+            if not is_inner_sum(operands[0]):
+                break
+            later += reversed(operands[1:])
+            operands = pending.pop(operands[0]).operands
+        return (*operands, *reversed(later))
+
+    def as_sum(terms: tuple[Ref, ...]) -> Sum:
+        products = [term for term in terms if is_weighted(term)]
+        if len(products) < 2:
+            return Sum((), (), terms)
+        others = tuple([term for term in terms if not is_weighted(term)])
+        xs, ws = zip(*(sorted(pending.pop(term).operands) for term in products), strict=True)
+        return Sum(ws, xs, others)
+
+    nodes: dict[Ref, Operation | Sum] = {}
+    while pending:  # newest first, so that the outermost sum absorbs the others
+        ref, operation = pending.popitem()
+        if operation.op is ops.weighted_sum:
+            left, right, bias = operation.op.split(operation.operands)
+            nodes[ref] = Sum(left, right, (bias,))
+        elif operation.op in _ADDITIONS:
+            nodes[ref] = as_sum(flattened(operation.operands))
+        else:
+            nodes[ref] = operation
+    return dict(reversed(nodes.items()))

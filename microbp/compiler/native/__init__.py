@@ -1,0 +1,1 @@
+"""The back end that runs the scalar program as machine code for this processor."""

@@ -1,0 +1,217 @@
+"""Kernels that work number by number: the op table's rules, and moving rows.
+
+A scalar of the program is a row of the workspace, with one lane for each sample of the tile. With
+one lane (pattern mode) the same kernels run across a group's scalars in place of across samples.
+"""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+
+from microbp.compiler.lower.fused import FUSED, FUSED_SLOPES
+from microbp.compiler.lower.scalars import FIRST_GATE, GATE, GATED_PRODUCT, SLOPE
+from microbp.compiler.native.codegen import vector_math as vector_math  # fills FORMS
+from microbp.compiler.native.codegen.interpreter import Frame, kernel, register
+from microbp.compiler.native.codegen.simd import (
+    WIDTH,
+    Int,
+    Pointer,
+    Variable,
+    Vector,
+    doubled,
+    loop,
+    transposed,
+    when,
+)
+from microbp.compiler.trace.primitives import PRIMITIVES
+from microbp.compiler.trace.rules import Callee
+from microbp.ops import where
+from microbp.support.operand import Rule
+
+QUAD = range(WIDTH)
+ADVANCE, HOLD = -1, 0  # masks for an operand's index: it moves along a row, or stays on a constant
+NEGATIVE_ZERO = -(2**63)  # its bits
+
+
+def _elementwise(rule: Rule, results: int, frame: Frame, size: Int, *fields: Int) -> None:
+    """The fields are each result's offset, then each operand's offset and mask."""
+    targets, sources = fields[:results], fields[results:]
+    operands = list(zip(sources[::2], sources[1::2], strict=True))
+
+    def apply(i: Int) -> None:
+        ys = rule(*[frame.work[offset + (i & mask)] for offset, mask in operands])
+        for offset, y in zip(targets, ys, strict=True):
+            frame.work[offset + i] = y
+
+    pairs = (size + WIDTH - 1) & -(2 * WIDTH)
+    with when(pairs >= 1), doubled():
+        for i in loop(pairs, 2 * WIDTH):
+            apply(i)
+    with when(pairs < size):
+        apply(pairs)
+
+
+def _register_elementwise(name: Hashable, rule: Rule, operands: int, results: int = 1) -> None:
+    register(name, partial(_elementwise, rule, results), 1 + results + 2 * operands)
+
+
+def _value(f: Callee, *operands: Vector) -> list[Vector]:
+    return [Vector.apply(f, operands)]
+
+
+def _value_and_slope(f: Callee, a: Vector) -> list[Vector]:
+    y = Vector.apply(f, [a])
+    return [y, *FUSED_SLOPES[f].replay([a, y], Vector.apply)]
+
+
+def _gated_product(upstream: Vector, local: Vector) -> list[Vector]:
+    return [upstream.bits().equals(NEGATIVE_ZERO).choose(upstream, upstream * local + 0.0)]
+
+
+for _op in PRIMITIVES:
+    _register_elementwise(_op, partial(_value, _op), len(_op.partials))
+for _rule, _arity in FUSED.items():
+    _register_elementwise(_rule, partial(_value, _rule), _arity)
+for _f in FUSED_SLOPES:
+    _register_elementwise((SLOPE, _f), partial(_value_and_slope, _f), 1, results=2)
+_register_elementwise(GATE, lambda g, closed: [where(closed, -0.0, g)], 2)
+_register_elementwise(FIRST_GATE, lambda g, closed: [where(closed, -0.0, g + 0.0)], 2)
+_register_elementwise(GATED_PRODUCT, _gated_product, 2)
+
+
+@kernel
+def add_rows(frame: Frame, to: Int, n: Int, table: Pointer) -> None:
+    """Each of n rows is a sum of rows. For each, the table has a count and that many offsets."""
+    lanes, entry = frame.number("lanes"), Variable(table)
+    for row in loop(n):
+        terms, target = entry.get() + 1, frame.work + (to + row * lanes)
+        count = entry.get().integer(0)
+        entry.set(terms + count)
+        with when(lanes.equals(1)):
+            total = Variable(Vector(-0.0))
+            for k in loop(count):
+                total.set(total.get() + frame.work.one(terms.integer(k)))
+            target[0] = total.get()  # a whole vector, which the next load can take at once
+        with when(lanes >= 2):
+            first = frame.work + terms.integer(0)
+            for i in loop(lanes, WIDTH):
+                target[i] = first[i]
+            with when(count >= 2):
+                for k in loop(count, start=1):
+                    term = frame.work + terms.integer(k)
+                    for i in loop(lanes, WIDTH):
+                        target[i] = target[i] + term[i]
+
+
+@kernel
+def pick(frame: Frame, to: Int, base: Int, n: Int, table: Pointer) -> None:
+    """n single floats from anywhere, side by side."""
+    source = frame.at(base)
+    for i in loop(n, WIDTH):
+        frame.work[to + i] = source.each([table.integer(i + k) for k in QUAD])
+
+
+@kernel
+def spread(frame: Frame, to: Int, n: Int, table: Pointer) -> None:
+    """n weights, each across a row."""
+    lanes, theta = frame.number("lanes"), frame.theta
+    for row in loop(n):
+        w = theta.one(table.integer(row))
+        for i in loop(lanes, WIDTH):
+            frame.work[to + row * lanes + i] = w
+
+
+@kernel
+def collect(frame: Frame, width: Int, n: Int, table: Pointer) -> None:
+    """For n pairs (from, to): adds a row's samples, or one float if `width` is 1, to a float."""
+    count = frame.count.at_most(width)
+    for pair in loop(2 * n, 2):
+        source, to = frame.work + table.integer(pair), table.integer(pair + 1)
+        total = Variable(Vector(0.0))
+        with when(count.equals(1)):
+            total.set(source.one(0))
+        with when(count >= 2):
+            for i in loop(count, WIDTH):
+                total.set(total.get() + source[i].keep(count - i))
+            total.set(total.get().sum())
+        frame.work.put(to, frame.work.one(to) + total.get())
+
+
+@kernel
+def clear(frame: Frame, to: Int, size: Int) -> None:
+    """Zeroes gradients at the start of a part."""
+    with when(frame.tile["fresh"].equals(1)):
+        for i in loop(size, WIDTH):
+            frame.work[to + i] = 0.0
+
+
+def _sample(frame: Frame, field: str, source: Int, width: Int, lane: Int) -> Pointer:
+    return frame.job.pointer(field, source) + frame.tile.address("rows").integer(lane) * width
+
+
+def _whole_vectors(width: Int) -> Iterator[Int]:
+    with when(width >= WIDTH):
+        yield from loop(width & -WIDTH, WIDTH)
+
+
+def _leftovers(width: Int) -> Iterator[Int]:
+    with when((width & -WIDTH) < width):
+        yield from loop(width, start=width & -WIDTH)
+
+
+@kernel
+def copy_samples(frame: Frame, to: Int, stride: Int, source: Int, width: Int) -> None:
+    """The tile's samples, one after another."""
+    for lane in loop(frame.count):
+        row, target = (
+            _sample(frame, "sources", source, width, lane),
+            frame.work + (to + lane * stride),
+        )
+        for j in _whole_vectors(width):
+            target[j] = row[j]
+        with when((j := width & -WIDTH) < width):  # never reads past the end of the user's array
+            target[j] = row.each([(j + k).at_most(width - 1) for k in QUAD])
+
+
+@kernel
+def load_columns(frame: Frame, to: Int, source: Int, width: Int) -> None:
+    """The tile's samples, with each column as a row."""
+    lanes = frame.number("lanes")
+    for lane in loop(lanes, WIDTH):
+        rows = [_sample(frame, "sources", source, width, lane + k) for k in QUAD]
+        target = frame.work + (to + lane)
+        for j in _whole_vectors(width):
+            for k, column in enumerate(transposed([row[j] for row in rows])):
+                target[(j + k) * lanes] = column
+        for j in _leftovers(width):
+            target[j * lanes] = transposed([row.one(j) for row in rows])[0]
+
+
+@kernel
+def store_columns(frame: Frame, result: Int, width: Int, table: Pointer) -> None:
+    """The rows in the table go out as the columns of a result."""
+    count = frame.count
+    for lane in _whole_vectors(count):
+        rows = [_sample(frame, "results", result, width, lane + k) for k in QUAD]
+        source = frame.work + lane
+        for j in _whole_vectors(width):
+            columns = transposed([source[table.integer(j + k)] for k in QUAD])
+            for row, column in zip(rows, columns, strict=True):
+                row[j] = column
+        for j in _leftovers(width):
+            column = source[table.integer(j)]
+            for k, row in enumerate(rows):
+                row.put(j, column, k)
+    for lane in _leftovers(count):
+        row = _sample(frame, "results", result, width, lane)
+        for j in loop(width):
+            row.put(j, frame.work.one(table.integer(j) + lane))
+
+
+@kernel
+def transpose(frame: Frame, to: Int, stride: Int, n: Int, size: Int, table: Pointer) -> None:
+    """The n rows in the table, each of `size` floats, become columns."""
+    for i in loop(n, WIDTH):
+        rows = [frame.work + table.integer(i + k) for k in QUAD]
+        for j in loop(size, WIDTH):
+            for k, column in enumerate(transposed([row[j] for row in rows])):
+                frame.work[to + (j + k) * stride + i] = column

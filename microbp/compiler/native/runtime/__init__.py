@@ -1,0 +1,1 @@
+"""Stage 5: load the machine code, and give it memory and threads."""

@@ -1,0 +1,1 @@
+"""Stage 3: turn the scalar program into vector instructions, with a place for each number."""
