@@ -4,30 +4,30 @@ They are known by their traced text and not by their op. Any other rule, includi
 these later on, is spelt out call by call.
 """
 
-from contextlib import suppress
+from collections.abc import Iterator
 
 from microbp import ops
-from microbp.compiler.trace.rules import Callee, RuleTracer, TracedRule
+from microbp.compiler.trace.op_table import table_tracer
+from microbp.compiler.trace.rules import Rules, TracedRule
+from microbp.support.operand import Op
 
-_VALUE_ONLY = (ops.relu, ops.maximum, ops.minimum)
-_WITH_SLOPE = (
-    *(ops.square, ops.absolute, ops.sqrt, ops.log, ops.log1p, ops.sin, ops.cos),
-    *(ops.sigmoid, ops.tanh, ops.softplus),
+
+def _traced(fused_ops: tuple[Op, ...]) -> Iterator[Rules]:
+    tracer = table_tracer()
+    for op in fused_ops:
+        try:
+            yield tracer.rules(op, len(op.partials))
+        except Exception:
+            continue  # a broken replacement is reported only where its op is used
+
+
+_VALUE_ONLY = list(_traced((ops.relu, ops.maximum, ops.minimum)))
+_FUNCTIONS = (ops.square, ops.absolute, ops.sqrt, ops.log, ops.log1p, ops.sin, ops.cos)
+_WITH_SLOPE = list(_traced((*_FUNCTIONS, ops.sigmoid, ops.tanh, ops.softplus)))
+
+# The forward rules, as an ordered set.
+FUSED = dict.fromkeys(
+    rules.forward for rules in _VALUE_ONLY + _WITH_SLOPE if isinstance(rules.forward, TracedRule)
 )
-
-
-def _trace_fused() -> tuple[dict[TracedRule, int], dict[Callee, TracedRule]]:
-    tracer, arities, slopes = RuleTracer(), {}, {}
-    for op in (*_VALUE_ONLY, *_WITH_SLOPE):
-        with suppress(Exception):  # a broken replacement is reported only where its op is used
-            rules = tracer.rules(op, len(op.partials))
-            if isinstance(rules.forward, TracedRule):
-                arities[rules.forward] = rules.arity
-            if op in _WITH_SLOPE:
-                (slopes[rules.forward],) = rules.partials
-    return arities, slopes
-
-
-# Forward rules with their arities; and for a function of one input, the partial that one step
-# gives together with the value.
-FUSED, FUSED_SLOPES = _trace_fused()
+# For a function of one input, the partial that one step gives together with the value.
+FUSED_SLOPES = {rules.forward: rules.partials[0] for rules in _WITH_SLOPE}

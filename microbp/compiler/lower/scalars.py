@@ -81,7 +81,7 @@ class ScalarProgram:
 
     def compute(self, kind: Any, *terms: Term) -> Scalar:
         """`kind` applied to the terms; each distinct computation exists once."""
-        args = tuple(map(self.scalar, terms))
+        args = tuple([x if type(x) is Scalar else self.scalar(x) for x in terms])
         name = (kind, *map(id, args))
         if (x := self._known.get(name)) is None:
             ready = max([arg.group for arg in args])

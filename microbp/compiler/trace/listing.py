@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from microbp import ops
+from microbp.compiler.trace.op_table import table_tracer
 from microbp.compiler.trace.rules import Rules, RuleTracer
 from microbp.support.operand import Op, as_float
 from microbp.value import Value
@@ -96,16 +97,21 @@ def list_operations(
         listed.append(Operation(node.op, tuple(found)))
     results = tuple(map(ref, outputs))
 
-    tracer = RuleTracer()
+    tracer = table_tracer()
     sums = (ops.weighted_sum, ops.plain_sum) if tracer.standard_sums else ()
     used = dict.fromkeys([(op, len(operands)) for op, operands in listed])
+    rules = [
+        (tracer if op.built_in else RuleTracer()).rules(op, arity)
+        for op, arity in used
+        if op not in sums
+    ]
     trace = Trace(
         widths=tuple(map(len, sources)),
         trained=len(weights),
         fixed=tuple([None if isinstance(x, Value) else x.hex() for x in fixed]),
         operations=tuple(listed),
         outputs=results,
-        rules=tuple(tracer.rules(op, arity) for op, arity in used if op not in sums),
+        rules=tuple(rules),
         standard_sums=tracer.standard_sums,
     )
     return trace, fixed

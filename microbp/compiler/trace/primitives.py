@@ -60,4 +60,4 @@ def sums_are_standard() -> bool:
 
 
 def _from_op_table(rule: Rule) -> bool:
-    return getattr(rule, "__module__", None) == ops.__name__
+    return getattr(rule, "__globals__", None) is vars(ops)

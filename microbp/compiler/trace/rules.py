@@ -7,7 +7,7 @@ one, so a compiled function keeps the meaning that it had when it was traced.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple, NoReturn
 
 from microbp import ops
@@ -24,13 +24,12 @@ class Call(NamedTuple):
     arguments: tuple[Argument, ...]
 
 
-@dataclass(frozen=True)
 class TracedRule:
     """A straight-line function. Two are equal if they read the same."""
 
-    text: str
-    calls: tuple[Call, ...] = field(compare=False)
-    results: tuple[Argument, ...] = field(compare=False)
+    def __init__(self, arity: int, calls: Sequence[Call], results: Sequence[Argument]) -> None:
+        self.arity, self.calls, self.results = arity, calls, results
+        self.text = _text(arity, calls, results)
 
     def replay(self, inputs: Sequence[Any], apply: Callable[[Callee, list[Any]], Any]) -> list[Any]:
         """The results for these inputs, with `apply` making each call."""
@@ -38,6 +37,12 @@ class TracedRule:
         for callee, arguments in self.calls:
             values.append(apply(callee, [values[x] if type(x) is int else x for x in arguments]))
         return [values[x] if type(x) is int else x for x in self.results]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TracedRule) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
 
     def __repr__(self) -> str:
         return self.text
@@ -57,7 +62,7 @@ class Rules(NamedTuple):
 
 
 class RuleTracer:
-    """Traces rules as they are at this moment.
+    """Traces each rule once, as it is at that moment.
 
     With `own_primitives`, a primitive means the back ends' form even if its op has been changed.
     """
@@ -65,9 +70,9 @@ class RuleTracer:
     def __init__(self, own_primitives: bool = False) -> None:
         self._primitives = set(PRIMITIVES if own_primitives else filter(is_primitive, PRIMITIVES))
         self.standard_sums = sums_are_standard()
-        self._forwards: dict[tuple[Op, int], TracedRule] = {}
+        self.rules, self._traced_forward = lru_cache(self._rules), lru_cache(self._forward)
 
-    def rules(self, op: Op, arity: int) -> Rules:
+    def _rules(self, op: Op, arity: int) -> Rules:
         def partial(rule: Rule) -> TracedRule:
             return self.trace(lambda *xs: rule(*op.split(xs[:-1]), xs[-1]), arity + 1)
 
@@ -81,9 +86,10 @@ class RuleTracer:
     def forward(self, op: Op, arity: int) -> Callee:
         if op in self._primitives or (op is ops.plain_sum and self.standard_sums):
             return op
-        if (op, arity) not in self._forwards:
-            self._forwards[op, arity] = self.trace(lambda *xs: op.value(xs), arity)
-        return self._forwards[op, arity]
+        return self._traced_forward(op, arity)
+
+    def _forward(self, op: Op, arity: int) -> TracedRule:
+        return self.trace(lambda *xs: op.value(xs), arity)
 
     def trace(self, rule: Rule, arity: int) -> TracedRule:
         """`rule` takes `arity` numbers, and returns a number or a sequence of them."""
@@ -99,7 +105,7 @@ class RuleTracer:
 
         result = rule(*[_Unknown(position, record) for position in range(arity)])
         results = tuple(map(_argument, result if isinstance(result, (list, tuple)) else [result]))
-        return TracedRule(_text(arity, calls, results), tuple(calls), results)
+        return TracedRule(arity, calls, results)
 
 
 class _Unknown(Symbol):

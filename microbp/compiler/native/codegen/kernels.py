@@ -69,8 +69,8 @@ def _gated_product(upstream: Vector, local: Vector) -> list[Vector]:
 
 for _op in PRIMITIVES:
     _register_elementwise(_op, partial(_value, _op), len(_op.partials))
-for _rule, _arity in FUSED.items():
-    _register_elementwise(_rule, partial(_value, _rule), _arity)
+for _rule in FUSED:
+    _register_elementwise(_rule, partial(_value, _rule), _rule.arity)
 for _f in FUSED_SLOPES:
     _register_elementwise((SLOPE, _f), partial(_value_and_slope, _f), 1, results=2)
 _register_elementwise(GATE, lambda g, closed: [where(closed, -0.0, g)], 2)

@@ -9,7 +9,7 @@ from microbp.compiler.native.schedule.planning import Plan
 
 # Up to this many floats, copying them through arrays that stay attached to the machine is faster
 # than asking NumPy for the addresses of new ones.
-FEW = 4096
+FEW = 512
 
 
 def evaluate(plan: Plan, X: Array, fixed: list[float]) -> tuple[Array, Array]:
@@ -20,15 +20,16 @@ def evaluate(plan: Plan, X: Array, fixed: list[float]) -> tuple[Array, Array]:
         machine.load(np.empty(0), fixed)
     copies = X.size + n * outputs <= FEW
     if not machine.sources:
-        gradients = np.empty(X.shape) if plan.passes.respect else NOTHING
-        machine.attach([np.empty(X.shape) if copies else X], [np.empty((n, outputs)), gradients])
-    values, gradients = machine.results
+        results = [np.empty((n, outputs))]
+        if plan.passes.respect:
+            results.append(np.empty(X.shape))
+        machine.attach([np.empty(X.shape) if copies else X], results)
     if copies:
         machine.sources[0][...] = X
         machine.run(n)
-        values, gradients = values.copy(), gradients.copy()
+        results = [array.copy() for array in machine.results]
     else:
         machine.run(n)
-        machine.attach((), ())
+        machine.sources = machine.results = ()
     machine.give_back()
-    return values, gradients
+    return results[0], results[1] if plan.passes.respect else NOTHING

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from ctypes import addressof, memset, sizeof
+from ctypes import addressof, c_char, memset, sizeof
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,9 +81,10 @@ class Machine:
 
         The kernels trust them to be C-ordered float arrays of the sizes that the job expects.
         """
-        for addresses, arrays in ((self.job.sources, sources), (self.job.results, results)):
-            for i, array in enumerate(arrays):
-                addresses[i] = array.ctypes.data
+        for i, array in enumerate(sources):
+            self.job.sources[i] = _address_of(array)
+        for i, array in enumerate(results):
+            self.job.results[i] = _address_of(array)
         self.sources, self.results = sources, results
 
     def set_rule(self, rule: int) -> None:
@@ -124,14 +126,22 @@ class Machine:
         self._break_even = 0
 
     def _use(self, code: Bytecode) -> None:
-        self._code, address = code, code.words.ctypes.data
+        self._code, address = code, _address_of(code.words)
         self.job.body, self.job.finish = address, address + WORD * code.finish
+
+
+def _address_of(array: NDArray[Any]) -> int:
+    try:
+        return addressof(c_char.from_buffer(array))
+    except (TypeError, ValueError):  # it is read-only or empty
+        assert array.flags.c_contiguous
+        return array.ctypes.data  # which takes three times as long
 
 
 def _allocate(sizes: list[int]) -> tuple[list[Array], list[int]]:
     """Zeroed arrays that each start a cache line, and their addresses."""
     memory = np.zeros(sum(sizes) + (len(sizes) + 1) * ALIGN)
-    base = memory.ctypes.data
+    base = _address_of(memory)
     at, arrays, addresses = -(base // WORD) % ALIGN, [], []
     for size in sizes:
         arrays.append(memory[at : at + size])

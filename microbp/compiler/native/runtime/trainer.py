@@ -37,6 +37,7 @@ class Trainer:
         self.batch, self.key, self.target = batch, key, target
         self.per_epoch = divide_up(len(X), batch)
         self.bits = max(2, (len(X) - 1).bit_length())
+        self._unsettled = False  # whether the machine may disagree with the checkpoint
         self.use(plan)
         self.checkpoint = Checkpoint(0, 0.0, NOTHING, self._homes)
 
@@ -51,6 +52,7 @@ class Trainer:
         self._stretch = max(1, STRETCH // (self.batch * self.plan.cycles + self.plan.layout.span))
 
     def load(self, weights: Array, fixed: Sequence[float], state: Sequence[Any]) -> None:
+        self._fixed = fixed
         self.machine.load(weights, fixed)
         self._live = self._first_rows(1 + len(state))
         for row, numbers in enumerate(state, 1):
@@ -83,21 +85,33 @@ class Trainer:
     def advance(self, most: int) -> list[float] | None:
         """Makes up to `most` updates, and returns the loss of each epoch that they complete.
         Returns None if the very next update is not finite."""
+        if self._unsettled:  # as after Ctrl-C
+            self._resume(self.plan)
+        self._unsettled = True
+        losses = self._advance(most)
+        self._unsettled = False
+        return losses
+
+    def _advance(self, most: int) -> list[float] | None:
         done = self.checkpoint.updates
         count = min(most, self._stretch, (EPOCHS - 1) * self.per_epoch)
         while (outcome := self._attempt(done, count, self.X, self.T)) is None:
             if count > 1:
                 self._stretch = count = count // 2
             elif self.plan.passes.gated:  # perhaps only a NaN behind a closed gate
-                (weights, *state), fixed = self.weights_and_state(), self.machine.fixed
-                self.use(plan(self.trace, "weights", dense=False))
-                self.load(weights, fixed, state)
-                self.configure(*self._configuration)
+                self._resume(plan(self.trace, "weights", dense=False))
             else:
                 return None
         last, loss, losses = outcome
         self._keep(last, loss)
         return losses
+
+    def _resume(self, plan: Plan) -> None:
+        """From the checkpoint, on another machine."""
+        weights, *state = self.weights_and_state()
+        self.use(plan)
+        self.load(weights, self._fixed, state)
+        self.configure(*self._configuration)
 
     def _attempt(
         self, first: int, count: int, X: Array, T: Array
@@ -122,6 +136,7 @@ class Trainer:
         rows: Sequence[int] = range(index * self.batch, min((index + 1) * self.batch, n))
         if self.key >= 0:
             rows = [shuffled(i, n, self.bits, self.key, epoch) for i in rows]
+        self._unsettled = True
         self.machine.job.key = IN_ORDER
         while len(rows) > 1:
             half = list(rows[: len(rows) // 2])
@@ -134,7 +149,7 @@ class Trainer:
         """Over these rows, with the weights as they are now."""
         self._forward = self._forward or plan(self.trace, None)
         machine = Machine.borrow(self._forward, len(X), trains=True)
-        machine.load(self.weights_and_state()[0], self.machine.fixed)
+        machine.load(self.weights_and_state()[0], self._fixed)
         machine.attach((X, T))
         machine.run(len(X))
         loss = float(machine.losses[0])

@@ -76,7 +76,7 @@ class Rows(Assembly):
         """One group. `slopes` gives the scalar that holds a member's partial, if one is needed."""
         members = self._in_operand_order(members) if len(members) > 1 else members
         name, results = members[0].kind, [members]
-        if any(x in slopes for x in members):
+        if not slopes.keys().isdisjoint(members):
             name = (SLOPE, name)
             results.append([slopes.get(x, Scalar()) for x in members])  # some may go unread
         for scalars in results:
@@ -84,7 +84,7 @@ class Rows(Assembly):
         for start, stop in self._runs(members):
             fields: list[Field] = [self.row[scalars[start]] for scalars in results]
             for column in zip(*(x.args for x in members[start:stop]), strict=True):
-                if column[0].kind is CONSTANT and all(x is column[0] for x in column):
+                if column[0].kind is CONSTANT and len(set(column)) == 1:
                     fields += (self.row[column[0]], kernels.HOLD)
                 else:
                     fields += (self.together(column), kernels.ADVANCE)
@@ -98,7 +98,9 @@ class Rows(Assembly):
         if not varying:
             return members
         members = sorted(members, key=lambda x: [self.row[x.args[i]] for i in varying])
-        seen: Counter[Scalar] = Counter()
+        if len({x.args[varying[0]] for x in members}) == len(members):
+            return members
+        seen: Counter[Scalar] = Counter()  # each use of an operand goes into a round of its own
 
         def repeats(x: Scalar) -> int:
             seen[x.args[varying[0]]] += 1
