@@ -33,6 +33,7 @@ SOURCES = (  # the modules that run while the kernels are written
     "support/operand.py",
     "support/stable.py",
     "support/symbols.py",
+    "support/updates.py",
 )
 
 

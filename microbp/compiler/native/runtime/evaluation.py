@@ -20,7 +20,7 @@ def evaluate(plan: Plan, X: Array, fixed: list[float]) -> tuple[Array, Array]:
         machine.load(np.empty(0), fixed)
     copies = X.size + n * outputs <= FEW
     if not machine.sources:
-        results = [np.empty((n, outputs))]
+        results: list[Array] = [np.empty((n, outputs))]
         if plan.passes.respect:
             results.append(np.empty(X.shape))
         machine.attach([np.empty(X.shape) if copies else X], results)

@@ -132,7 +132,7 @@ class Machine:
 
 def _address_of(array: NDArray[Any]) -> int:
     try:
-        return addressof(c_char.from_buffer(array))
+        return addressof(c_char.from_buffer(array))  # type: ignore[arg-type]
     except (TypeError, ValueError):  # it is read-only or empty
         assert array.flags.c_contiguous
         return array.ctypes.data  # which takes three times as long

@@ -2,13 +2,13 @@
 
 import os
 import signal
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pexpect
 import pytest
+from compiler.helpers import start
 
 from microbp import MLP, SGD, fit
 
@@ -24,12 +24,6 @@ def train(epochs=20, batch_size=3000, **options):
     history = fit(net, X, T, optimizer, epochs=epochs, batch_size=batch_size, seed=0, **options)
     return [w.data for w in net.parameters()], history.loss, net.predict(X).sum()
 """
-TINY_JOB = "import microbp; print(microbp.compile(lambda x: x[0] * x[0], 1)([3]))"
-
-
-def start(code, **environment):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, "-c", code], env=os.environ | environment, **pipes)
 
 
 def test_any_number_of_threads_gives_the_same_bits():
@@ -84,25 +78,3 @@ def test_a_progress_bar_on_a_terminal():
                           env=os.environ | {"TERM": "xterm"})  # fmt: skip
     assert child.expect([r"epoch [\d,]+ of 1,000,000,000, loss", pexpect.EOF], timeout=120) == 0
     child.close(force=True)
-
-
-def test_two_first_runs_at_once_and_then_the_cache(tmp_path):
-    runs = [start(TINY_JOB, MICROBP_CACHE_DIR=str(tmp_path)) for _ in range(2)]
-    results = [run.communicate() for run in runs]
-    assert [out for out, _ in results] == ["9.0\n"] * 2
-    assert any("this happens once" in err for _, err in results)
-    assert start(TINY_JOB, MICROBP_CACHE_DIR=str(tmp_path)).communicate() == ("9.0\n", "")
-
-
-def test_a_damaged_cache_is_replaced(tmp_path):
-    start(TINY_JOB, MICROBP_CACHE_DIR=str(tmp_path)).communicate()
-    (kept,) = tmp_path.iterdir()
-    kept.write_bytes(kept.read_bytes()[:5000])
-    out, err = start(TINY_JOB, MICROBP_CACHE_DIR=str(tmp_path)).communicate()
-    assert out == "9.0\n" and "compiling" in err and kept.stat().st_size > 5000
-
-
-def test_with_nowhere_to_write(tmp_path):
-    (tmp_path / "file").touch()
-    out, err = start(TINY_JOB, MICROBP_CACHE_DIR=str(tmp_path / "file")).communicate()
-    assert out == "9.0\n" and "no writable cache" in err
