@@ -88,7 +88,7 @@ def combine(
 
 def _dots(rows: list[Pointer], x: Pointer, n: Int) -> list[Vector]:
     """Each row times x, still to be summed across the lanes. What lies past n is left out."""
-    last = (n - 1) & -WIDTH
+    last = (n - 1).rounded_down(WIDTH)
     totals = [Variable(Vector(0.0)) for _ in rows]
     with when(last >= WIDTH):
         for j in loop(last, WIDTH):
@@ -113,7 +113,7 @@ def dots(frame: Frame, to: Int, a: Int, stride: Int, rows: Int, n: Int, x: Int, 
 @kernel
 def dot(frame: Frame, to: Int, w: Int, x: Int, n: Int, b: Int) -> None:
     """w·x + b."""
-    W, X, head = frame.at(w), frame.work + x, (n - 1) & -(4 * WIDTH)
+    W, X, head = frame.at(w), frame.work + x, (n - 1).rounded_down(4 * WIDTH)
     total = Variable(_dots([W + head], X + head, n - head)[0])
     with when(head >= 1):  # four sums that do not wait for each other
         totals = [total, *(Variable(Vector(0.0)) for _ in range(3))]
@@ -130,7 +130,7 @@ def _outer(
     use: Callable[[Pointer, Vector], None],
 ) -> None:  # fmt: skip
     """Hands over u·vᵀ a vector at a time, each with its place in A. v must own its padding."""
-    last = (columns - 1) & -WIDTH
+    last = (columns - 1).rounded_down(WIDTH)
     frame.work[v + last] = frame.work[v + last].keep(columns - last)
     for k in loop(rows):
         u_k, row = frame.work.one(u + k), A + k * stride

@@ -42,7 +42,7 @@ def _elementwise(rule: Rule, results: int, frame: Frame, size: Int, *fields: Int
         for offset, y in zip(targets, ys, strict=True):
             frame.work[offset + i] = y
 
-    pairs = (size + WIDTH - 1) & -(2 * WIDTH)
+    pairs = (size + WIDTH - 1).rounded_down(2 * WIDTH)
     with when(pairs >= 1), doubled():
         for i in loop(pairs, 2 * WIDTH):
             apply(i)
@@ -150,25 +150,24 @@ def _sample(frame: Frame, field: str, source: Int, width: Int, lane: Int) -> Poi
 
 def _whole_vectors(width: Int) -> Iterator[Int]:
     with when(width >= WIDTH):
-        yield from loop(width & -WIDTH, WIDTH)
+        yield from loop(width.rounded_down(WIDTH), WIDTH)
 
 
 def _leftovers(width: Int) -> Iterator[Int]:
-    with when((width & -WIDTH) < width):
-        yield from loop(width, start=width & -WIDTH)
+    with when(width.rounded_down(WIDTH) < width):
+        yield from loop(width, start=width.rounded_down(WIDTH))
 
 
 @kernel
 def copy_samples(frame: Frame, to: Int, stride: Int, source: Int, width: Int) -> None:
     """The tile's samples, one after another."""
     for lane in loop(frame.count):
-        row, target = (
-            _sample(frame, "sources", source, width, lane),
-            frame.work + (to + lane * stride),
-        )
+        row = _sample(frame, "sources", source, width, lane)
+        target = frame.work + (to + lane * stride)
         for j in _whole_vectors(width):
             target[j] = row[j]
-        with when((j := width & -WIDTH) < width):  # never reads past the end of the user's array
+        j = width.rounded_down(WIDTH)
+        with when(j < width):  # never reads past the end of the user's array
             target[j] = row.each([(j + k).at_most(width - 1) for k in QUAD])
 
 

@@ -88,6 +88,10 @@ class Int:
     def at_most(self, limit: Any) -> Int:
         return (self < limit).choose(self, limit)
 
+    def rounded_down(self, unit: int) -> Int:
+        """To a multiple of `unit`, which is a power of two."""
+        return self & -unit
+
     def any(self) -> Int:
         bits = code.builder.bitcast(self.ir, ir.IntType(code.width))
         return Int(code.builder.icmp_unsigned("!=", bits, bits.type(0)))

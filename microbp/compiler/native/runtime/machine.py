@@ -67,7 +67,7 @@ class Machine:
         idle = self.plan.idle
         if len(idle) >= 4:
             idle.clear()
-        if self._floats <= KEPT:
+        if self._floats <= KEPT and not self.job.stop:
             idle[self._key] = self
 
     def load(self, trained: Array, fixed: Sequence[float]) -> None:

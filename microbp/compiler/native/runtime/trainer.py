@@ -147,6 +147,9 @@ class Trainer:
 
     def mean_loss(self, X: Array, T: Array) -> float:
         """Over these rows, with the weights as they are now."""
+        if not len(X) or [X.shape, T.shape] != [(len(X), width) for width in self.trace.widths]:
+            shapes = f"X and T have shapes {X.shape} and {T.shape}"
+            raise ValueError(f"{shapes}, but the loss takes rows of widths {self.trace.widths}")
         self._forward = self._forward or plan(self.trace, None)
         machine = Machine.borrow(self._forward, len(X), trains=True)
         machine.load(self.weights_and_state()[0], self._fixed)

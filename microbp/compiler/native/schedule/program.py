@@ -114,8 +114,7 @@ class Program:
                 if matrix.trained and matrix.private and matrix.offset is not None
                 if rows.lanes == 1 or (matrix.size > CHUNK and min(matrix.indices.shape) > 1)
             }
-        if one_tile:  # the gradients wait for the end of the batch, where the update is
-            finish = rows.stop()
+            finish = rows.stop()  # the gradients wait for the batch's end, where the update is
         for block in blocks:
             dense.gradients(block, self._deltas[block], at_once)
         for start, size in self._stretches(at_once | dense.written):

@@ -63,6 +63,12 @@ def test_mean_loss_follows_the_weights_on_one_machine(monkeypatch):
     assert_allclose(trainer.mean_loss(X, 3 * X), np.mean((w - 3) ** 2 * X**2), rtol=1e-14)
 
 
+@pytest.mark.parametrize("rows", [(X, X[1:]), (X, np.hstack([X, X])), (X[:0], X[:0])])
+def test_mean_loss_refuses_rows_that_the_kernels_would_misread(rows):
+    with pytest.raises(ValueError, match=r"widths \(1, 1\)"):
+        line_trainer().mean_loss(*rows)
+
+
 def test_training_goes_on_from_the_checkpoint_after_ctrl_c(monkeypatch):
     def interrupted(machine, rows, run=Machine.run):
         run(machine, rows)
