@@ -8,7 +8,7 @@ from microbp.compiler.trace.listing import Trace, list_operations
 from microbp.compiler.trace.randomness import generators_of, states
 from microbp.compiler.trace.watch import Watch
 from microbp.support.collector import collector_paused
-from microbp.support.operand import Op, as_float
+from microbp.support.operand import as_float
 from microbp.support.watching import numbers_of
 from microbp.value import Value, clock
 
@@ -50,9 +50,7 @@ def _outside(traced: Traced) -> list[int]:
 
 
 @collector_paused()
-def trace_once(
-    f: Function, row: Row, weights: Sequence[Value] = (), inside: tuple[Op, ...] = ()
-) -> Traced:
+def trace_once(f: Function, row: Row, weights: Sequence[Value] = ()) -> Traced:
     start, trained = next(clock), set(weights)
     sources = [[Value(x, role=role) for x in xs] for role, xs in zip(("input", "target"), row)]
     columns = {x: (k, j) for k, xs in enumerate(sources) for j, x in enumerate(xs)}
@@ -69,11 +67,8 @@ def trace_once(
             "and would go stale: compute it inside the function"
         )
 
-    def rules(op: Op) -> Any:
-        return None if op in inside else _trace_rules(op, inside)
-
     operations = [v for v in nodes if v.op and v.order > start]
-    listed, fixed = list_operations(sources, weights, operations, outputs, start, rules)
+    listed, fixed = list_operations(sources, weights, operations, outputs, start)
     read = dict.fromkeys([*watch.read, *(x for x in fixed if isinstance(x, Value))])
     return Traced(
         listed,
@@ -81,13 +76,3 @@ def trace_once(
         [v for v in read if v not in trained],
         sorted({columns[t] for t in watch.probabilities if t in columns}),
     )
-
-
-def _trace_rules(op: Op, inside: tuple[Op, ...]) -> Trace:
-    def rules(xs: list[Value]) -> list[Any]:
-        return [op.value(xs[:-1]), *op.slopes(xs[:-1], xs[-1])]
-
-    try:
-        return trace_once(rules, [[0.5] * (len(op.partials) + 1)], (), (*inside, op)).trace
-    except TypeError as error:
-        raise TypeError(f"in a rule of op {op.name!r}: {error}") from error
