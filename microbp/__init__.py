@@ -33,8 +33,11 @@ from microbp.ops import (
     where,
 )
 from microbp.support import pickling as pickling  # teaches pickle and copy about graphs
+from microbp.support.streams import spell_out_what_cannot_be_encoded as _spell_out
 from microbp.support.user_ops import define_op
 from microbp.value import Value
+
+_spell_out()
 
 if os.environ.get("MICROBP_SHORTCUTS") != "0":
     from microbp.support import shortcuts as shortcuts

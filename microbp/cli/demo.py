@@ -7,6 +7,7 @@ import typer
 
 from microbp import MLP, SGD, squared_error
 from microbp.data.problems import LR, MOMENTUM, Problem, sincos, xor
+from microbp.support.layout_library import load_graphviz
 from microbp.support.text import printable
 
 
@@ -20,6 +21,7 @@ def demo(
     import viz
     from microbp import steps
 
+    load_graphviz()  # before the training, in case it cannot be loaded
     out.mkdir(parents=True, exist_ok=True)
     problem = xor()
     net = _train("XOR", problem)

@@ -17,8 +17,8 @@ def about() -> None:
 
 def main(args: list[str] | None = None) -> None:
     args = sys.argv[1:] if args is None else args
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # ∂ and δ, also into a pipe on Windows
+    if args[:1] == ["predict"] and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # its CSV is data, so no name may be respelt
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -28,10 +28,11 @@ def main(args: list[str] | None = None) -> None:
     )
     app.callback()(about)
     for name in args[:1] if args and args[0] in COMMANDS else COMMANDS:
-        app.command(name)(getattr(import_module(f"microbp.cli.{name}"), name))
+        command = getattr(import_module(f"microbp.cli.{name}"), name)
+        app.command(name, cls=getattr(command, "parser", None))(command)
     try:
         app(args, prog_name="microbp")
-    except (ValueError, TypeError, ArithmeticError, OSError) as error:
+    except (ValueError, TypeError, ArithmeticError, OSError, ImportError) as error:
         message = str(error)
         if isinstance(error, OSError) and error.filename is not None:
             message = f"{error.filename}: {error.strerror}"

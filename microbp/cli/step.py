@@ -13,6 +13,7 @@ from microbp.explain.paths import paths
 from microbp.explain.steps import Steps, steps
 from microbp.support.arguments import real
 from microbp.support.files import file_format
+from microbp.support.text import narrow
 
 PAGES = (".htm", ".html")
 
@@ -20,7 +21,7 @@ PAGES = (".htm", ".html")
 def _chosen(whole: Steps, only: str | None) -> Steps:
     if only is None:
         return whole
-    if not (span := re.fullmatch(r"(\d+)(?:[-:](\d+))?", only)):
+    if not (span := re.fullmatch(r"(\d+)(?:[-:](\d+))?", narrow(only))):
         index = whole[only].index
         return whole[index : index + 1]
     first, last = int(span[1]), int(span[2] or span[1])

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 from microbp import ops
 from microbp.ops import OPS, Op
 from microbp.support.syntax import OPERATORS, operator_in
-from microbp.support.text import printable
+from microbp.support.text import narrow, printable
 from microbp.value import Value
 
 MAX_LENGTH, MAX_NESTING = 5000, 100  # characters, and brackets within brackets
@@ -29,7 +29,7 @@ _CONSTANTS = {"pi": math.pi, "π": math.pi}
 
 def number_in(text: str, what: str) -> float:
     """A number as typed: −0.5, 1e-3, 1/3, inf."""
-    top, slash, bottom = "".join(_TYPED.get(c, c) for c in text).partition("/")
+    top, slash, bottom = "".join(_TYPED.get(c, c) for c in narrow(text)).partition("/")
     try:
         return ops.divide(float(top), float(bottom)) if slash else float(top)
     except ValueError:
@@ -40,7 +40,8 @@ def number_in(text: str, what: str) -> float:
 def named_values(arguments: list[str]) -> dict[str, float]:
     """NAME=VALUE pairs, also where spaces surround the = or a comma follows the value."""
     values: dict[str, float] = {}
-    for pair in re.sub(r"\s*=\s*", "=", " ".join(arguments)).split():
+    typed = re.sub(r"\s*=\s*", "=", narrow(" ".join(arguments)))
+    for pair in re.sub(r"[,;](?=[^\W\d]\w*=)", " ", typed).split():
         name, equals, text = pair.rstrip(",;").partition("=")
         if not name or not equals:
             raise ValueError(f"expected NAME=VALUE, such as x=2, not {pair!r}; "
@@ -95,7 +96,7 @@ class _Statement:
 def _statements(typed: str) -> Iterator[_Statement]:
     """Semicolons and, outside brackets, new lines end a statement. # starts a comment."""
     statement, depth = _Statement(typed), 0
-    blanked = re.sub("#.*", lambda comment: " " * len(comment[0]), typed)
+    blanked = re.sub("#.*", lambda comment: " " * len(comment[0]), narrow(typed))
     for place, c in enumerate(blanked + ";"):
         if c == ";" or (c == "\n" and depth <= 0):
             if statement.text:

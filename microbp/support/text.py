@@ -10,6 +10,14 @@ T = TypeVar("T")
 # Control characters, lone surrogates, non-characters, and the marks that reorder a line.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
+_NARROW = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+_NARROW |= str.maketrans("\u3000、。【】", " ,.[]")
+
+
+def narrow(text: str) -> str:
+    """`text` with ASCII for what a Chinese or Japanese keyboard types, letter for letter."""
+    return text.translate(_NARROW)
+
 
 def printable(text: object) -> str:
     """`text` on one line, with anything that a terminal or XML would act on spelt as an escape."""

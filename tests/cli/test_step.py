@@ -51,6 +51,7 @@ def test_piped_it_prints_every_step(command):
         ("2 × x − x²/3 ÷ 1", 3), ("ln(e^x)", 3), ("a = x + 1\r\n  b = (a *\n a)  # note;\nb\n", 16),
         ("max(x, 4) + total([x, x]) + dot([x], [2])", 16), ("where(x > 1, x, 0)", 3),
         ("w = 0.5; w·x", 1.5), ("x = x + 1; x = x * x", 16), ("1e-1*x*10 + cos(pi)", 2),
+        ("（１－ｘ）＊２", -4), ("a＝max（x，4）；total（【a、０。５】）", 4.5),
         ("½*x", 1.5), ("x if x > 2 and x < 4 else 0", 3), ("x" + "+x" * 999, 3000),
     ],
     ids=lambda x: str(x)[:20],

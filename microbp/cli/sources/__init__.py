@@ -11,12 +11,15 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from microbp.cli.sources import network
 from microbp.data.problems import PROBLEMS
 from microbp.graph import Graph, Node, notation_named, snapshot
 from microbp.graph.formula import named_values, read_formula
 from microbp.nn import MLP
+from microbp.support.layout_library import load_graphviz
+from microbp.support.text import narrow
 
 SOURCE_HELP = (
     'A formula such as "y = sigmoid(w*x + b); J = (t - y)^2 / 2"; a network: xor, sincos or sizes '
@@ -43,7 +46,7 @@ class Source:
 def _kind(text: str) -> str:
     if text in PROBLEMS:
         return "built-in network"
-    if re.fullmatch(r"\d+([-–]\d+)+", text):
+    if re.fullmatch(r"\d+([-–]\d+)+", narrow(text)):
         return "network"
     if text.lower().endswith(".py"):
         return "script"
@@ -99,6 +102,8 @@ def open_source(
     options = {
         key: v for key, v in given.items() if key not in ("source", "values", "notation", "train")
     }
+    for key in options.keys() & {"weights", "x", "t", "activation"}:
+        options[key] = narrow(options[key])
     notation = notation_named(notation.lower()).name
     kind, values = _kind(source := source.strip()), values or []
     for key in options:
@@ -137,9 +142,28 @@ def _call_number(call: str) -> int | None:
 
 def _leaves_named(graph: Graph, text: str, notation: str) -> Iterator[Node | str]:
     """A name may also stand for all its leaves: W for W[0] and W[1], or layer for layer.b."""
-    for name in re.findall(r"(?:[^\s,\[]|\[[^]]*\]|,(?=\d))+", text):  # w^2_1,12 is one name
+    for name in re.findall(r"(?:[^\s,，、\[]|\[[^]]*\]|,(?=\d))+", text):  # w^2_1,12 is one name
         pattern = re.compile(rf"{re.escape(name)}($|[\[.#])")
         yield from [x for x in graph.leaves if pattern.match(graph.name(x, notation))] or [name]
+
+
+def _needs_graphviz(source: str, output: Path | None) -> bool:
+    """Whether that is certain before the source is opened, which for a script may take long."""
+    suffix = output.suffix.lower() if output else ""
+    laid_out = suffix in (".svg", ".dot", ".gv") and _kind(source.strip()) == "script"
+    return laid_out or suffix in (".png", ".pdf", ".htm", ".html")
+
+
+class _Parser(TyperCommand):
+    """Lets SOURCE start with a minus, as "-x^2" does, by putting a space before it."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        options: list[Any] = [p for p in self.get_params(ctx) if p.param_type_name == "option"]
+        words = {name: 1 if option.is_flag else 2 for option in options for name in option.opts}
+        i = 0
+        while i < len(args) and (args[i] in words or re.match(r"--|-o.*\.[A-Za-z]+$", args[i])):
+            i += words.get(args[i], 1)
+        return super().parse_args(ctx, [f" {x}" if k == i else x for k, x in enumerate(args)])
 
 
 def takes_source(command: Callable[..., None]) -> Callable[..., None]:
@@ -148,12 +172,15 @@ def takes_source(command: Callable[..., None]) -> Callable[..., None]:
     _, *own = inspect.signature(command, eval_str=True).parameters.values()
 
     def run(**arguments: Any) -> None:
+        if _needs_graphviz(arguments["source"], arguments.get("output")):
+            load_graphviz()
         source = open_source(**{name: arguments.pop(name) for name in shared})
         command(source, **arguments)
 
     first, second, *options = shared.values()
     keywords = [p.replace(kind=p.KEYWORD_ONLY) for p in (first, second, *own, *options)]
     run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    run.parser = _Parser  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in keywords}
     run.__name__, run.__doc__ = command.__name__, command.__doc__
     return run

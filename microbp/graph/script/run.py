@@ -1,6 +1,7 @@
 """Runs a script up to one of its calls of `backward()`, and freezes that pass."""
 
 import os
+import pkgutil
 import runpy
 import sys
 import traceback
@@ -64,10 +65,12 @@ class _Script:
 
     def run(self, path: str, arguments: list[str]) -> None:
         own = Value.backward, sys.argv, sys.path[:], sys.gettrace()
+        folder = os.path.dirname(os.path.abspath(path))
+        neighbours = {module.name for module in pkgutil.iter_modules([folder])} - set(sys.modules)
         try:
             setattr(Value, "backward", lambda output: self._backward(output, sys._getframe(1)))  # noqa: B010
             sys.argv = [path, *arguments]
-            sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
+            sys.path.insert(0, folder)
             with redirect_stdout(sys.stderr), self._undo:
                 sys.settrace(self.tracer.enter)
                 runpy.run_path(os.path.abspath(path), run_name="__main__")
@@ -75,6 +78,9 @@ class _Script:
             sys.settrace(own[3])
             self.tracer.watch_data(False)
             Value.backward, sys.argv, sys.path[:] = own[:3]  # type: ignore[method-assign]
+            # The script's own modules, such as a viz.py, must not answer microbp's later imports.
+            for name in [name for name in sys.modules if name.partition(".")[0] in neighbours]:
+                del sys.modules[name]
 
     def _backward(self, output: Value, caller: FrameType) -> None:
         if self.graph is not None or not is_users(caller.f_code.co_filename):
