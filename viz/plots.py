@@ -43,10 +43,13 @@ class Plot(Figure):
 
 
 def _style() -> Any:
+    """Each character is set in the first font that has it. DejaVu leads because Chinese fonts
+    often lack the minus sign, which the ticks of a log scale take from the first font alone."""
+    fallbacks = [*matplotlib.rcParams["font.family"], *sorted(CJK_FONTS & set(get_font_names()))]
     return matplotlib.rc_context(
         {
             "font.size": 11,
-            "font.family": ["DejaVu Sans", *sorted(CJK_FONTS.intersection(get_font_names()))],
+            "font.family": ["DejaVu Sans", *fallbacks],
             "axes.spines.top": False,
             "axes.spines.right": False,
             "legend.frameon": False,

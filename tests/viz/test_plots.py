@@ -1,7 +1,11 @@
 """The plots show the numbers that they are given."""
 
+import matplotlib
 import numpy as np
 import pytest
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
+from matplotlib.font_manager import fontManager
 
 import viz
 from microbp import MLP, squared_error
@@ -25,6 +29,44 @@ def test_error_curve(tmp_path, suffix, start):
     assert legend(plot) == [r"_a \$x^\$", "τ = 0.05"]
     plot.save(path := tmp_path / f"curve.{suffix}")
     assert path.read_bytes().startswith(start)
+
+
+@pytest.fixture
+def chinese_font(tmp_path, monkeypatch):
+    """Like SimHei, it has Chinese and no minus sign. No other font may stand in for it."""
+    pen = TTGlyphPen(None)
+    pen.moveTo((0, 0))
+    pen.lineTo((500, 800))
+    pen.lineTo((1000, 0))
+    pen.closePath()
+    font, glyphs = FontBuilder(1000), dict.fromkeys([".notdef", "peak"], pen.glyph())
+    font.setupGlyphOrder(list(glyphs))
+    font.setupCharacterMap(dict.fromkeys(map(ord, "误差"), "peak"))
+    font.setupGlyf(glyphs)
+    font.setupHorizontalMetrics(dict.fromkeys(glyphs, (1000, 0)))
+    font.setupHorizontalHeader(ascent=800, descent=-200)
+    font.setupNameTable({"familyName": "Peaks", "styleName": "Regular"})
+    font.setupOS2()
+    font.setupPost()
+    font.save(path := tmp_path / "peaks.ttf")
+    bundled = [f for f in fontManager.ttflist if f.fname.startswith(matplotlib.get_data_path())]
+    monkeypatch.setattr(fontManager, "ttflist", bundled)
+    fontManager.addfont(path)
+    return "Peaks"
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+@pytest.mark.parametrize("setting", ["font.family", "font.sans-serif"])
+def test_chinese_is_set_in_the_users_font_and_minus_signs_survive(
+    setting, chinese_font, tmp_path, caplog
+):
+    with matplotlib.rc_context({setting: [chinese_font]}):
+        for plot in (
+            viz.error_curve({"误差": [1, 1e-2, 1e-5]}, 0.1, label="误差", title="误差"),
+            viz.surfaces(X, [0, 1, 1, 0], {"误差": [-1, 0, 0, 0]}),
+        ):
+            plot.save(tmp_path / "plot.png")
+    assert caplog.messages == []
 
 
 def test_regions_lie_where_the_classes_do():

@@ -5,29 +5,29 @@ import threading
 from collections.abc import Mapping
 from html import escape
 
+from microbp.support.layout_library import load_graphviz
 from viz.diagram.figure import Card, Figure
 from viz.diagram.shapes import Box, Curve, Scene, flow_scale, legend_entries, link_colour
-from viz.diagram.style import FONT
 
 MAX_PIXELS, MAX_SIDE = 40e6, 32_000  # of a PNG; cairo stops at 32,767 a side
 _JUSTIFIED = {"start": (1, r"\l"), "middle": (0, ""), "end": (-1, r"\r")}
-_FAMILIES = FONT.replace("'", "") + ","  # as Pango lists them
+# PostScript's names: Quartz on macOS takes one such name, and Graphviz translates them for Pango.
+_FONT, _BOLD_FONT = "Helvetica", "Helvetica-Bold"
 _turn = threading.Lock()  # Graphviz keeps global state
 
 
 def run(source: str, program: str, form: str) -> bytes:
     """Run the Graphviz that pygraphviz carries, in this process."""
-    import pygraphviz
-
     with _turn:
-        graph = pygraphviz.AGraph(string=source)
+        graph = load_graphviz().AGraph(string=source)
         graph.has_layout = True
         # Fontconfig writes to descriptor 2 about each system file that is newer than itself.
         stderr = os.dup(2)
         try:
             with open(os.devnull, "wb") as nowhere:
                 os.dup2(nowhere.fileno(), 2)
-            return graph.draw(format=form, prog=program)
+            # Given `prog`, pygraphviz prints a warning about any graph of over 1,000 nodes.
+            return graph.draw(format=form, args=f"-K{program}")
         finally:
             os.dup2(stderr, 2)
             os.close(stderr)
@@ -43,7 +43,7 @@ def source(figure: Figure, colours: Mapping[str, str]) -> str:
     """The figure as an ordinary digraph, for people to restyle and lay out themselves."""
     import graphviz
 
-    scale, font = flow_scale(figure), {"fontname": "Helvetica", "fontcolor": colours["ink"]}
+    scale, font = flow_scale(figure), {"fontname": _FONT, "fontcolor": colours["ink"]}
     legend = " ".join(
         f'<font color="{colours[colour if pen else f"{colour}-rim"]}">{"━" if pen else "■"}</font> '
         f"{_literal(words)}" if colour else _literal(words)
@@ -113,7 +113,7 @@ def paint(scene: Scene, colours: Mapping[str, str], form: str) -> bytes:
             lines.append(
                 f'{i} [pos="{shape.x + side * 36 * 40:.2f},{h - shape.y:.2f}" width=40 height=0.02 '
                 f'shape=none label="{_literal(shape.text)}{end}" fontsize={shape.size:.1f} '
-                f'fontname="{_FAMILIES}{" Bold" if shape.bold else ""}" '
+                f'fontname="{_BOLD_FONT if shape.bold else _FONT}" '
                 f'fontcolor="{colours[shape.colour]}"]'
             )
     return run("\n".join([*lines, "}"]), "nop2", form)

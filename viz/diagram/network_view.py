@@ -1,6 +1,7 @@
 """The classic picture of a network: circles for neurons, and lines for weights."""
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import pairwise
 from math import copysign, hypot
 
@@ -135,40 +136,50 @@ class NetworkView:
 
     def _place(self, figure: Figure, columns: Columns) -> None:
         circles = [card for card in figure.cards if card.shape == "circle"]
-        rows = (
-            f"{key} {text}" for card in circles for key, text in card.rows.items() if key == "δ"
-        )
+        rows = (f"δ {text}" for card in circles for text in card.rows.values())
         names = (name_width(card.name) + 14 for card in circles)
-        size = max(52, *names, *(hypot(text_width(row, SMALL) + 10, 48) for row in rows))
+        size = max(52, *names, *(hypot(text_width(row, SMALL + 0.5) + 8, 48) for row in rows))
         most = max(map(len, columns.values()))
+        biases = {
+            card: self._lines("b", unit.bias)
+            for l, column in columns.items() for j, card in column.items()
+            if not figure.dense and j is not None and (unit := self._unit(l, j)) and unit.bias
+        }  # fmt: skip
+        bias_width = _widest(line for lines in biases.values() for line in lines)
+        heading_width = _widest(map(self._heading, self.layers))
         pitch, stride = size + 8, size + max(170, 0.27 * most * size)
         if not figure.dense:  # labels stand 1/parts of the way along, and pitch/parts apart
             parts = 1 + max(min(a, b) for a, b in pairwise(self.sizes))
             rooms = [figure.extent(*label_size(link)) for link in figure.links]
             length, breadth = map(max, zip(*rooms, strict=True))
-            pitch = max(size + (110 if figure.upright else 60), parts * (breadth + 8))
+            pitch = max(
+                size + (max(110, bias_width + 20) if figure.upright else 60), parts * (breadth + 8)
+            )
             stride = max(size + 130, parts * (size / 2 + length / 2 + 20))
-        biases = not figure.dense and any(n.b is not None for n in self.units)
-        heading, foot = (110, 100 * biases) if figure.upright else (32 + 36 * biases, 34 * biases)
         breadth, start = (most - 1) * pitch + size, MARGIN + 12 + size / 2
+        if figure.upright:
+            heading, foot, top = heading_width + 14, bias_width + 6, MARGIN + heading_width / 2
+        else:
+            heading, foot, top = (68, 34, MARGIN + 8) if biases else (32, 0, MARGIN + 8)
+            start = max(start, max(heading_width, bias_width) / 2 + 6)
+            stride = max(stride, heading_width + 20)
         figure.width, figure.height = figure.extent(
             (len(self.layers) - 1) * stride + 2 * start, heading + breadth + foot + 2 * MARGIN
         )
-        middle, top = MARGIN + heading + breadth / 2, MARGIN + (50 if figure.upright else 8)
+        middle = MARGIN + heading + breadth / 2
         for i, l in enumerate(self.layers):
             along = start + i * stride
             _write(figure, self._heading(l), figure.point(along, middle if l is None else top))
             if l is None:
                 continue
-            for row, (j, card) in enumerate(columns[l].items()):
+            for row, card in enumerate(columns[l].values()):
                 card.x, card.y = figure.point(
                     along, middle + pitch * (row - len(columns[l]) / 2 + 0.5)
                 )
                 card.width = card.height = size
-                if biases and j is not None and (unit := self._unit(l, j)) and unit.bias:
-                    lines = self._lines("b", unit.bias)  # on the side that the weights leave free
+                if lines := biases.get(card):  # on the side that the weights leave free
                     above = -size / 2 + 3 - 16 * len(lines) if not row else size / 2 + 13
-                    dx, dy = (size / 2 + 48, -8) if figure.upright else (0, above)
+                    dx, dy = ((size + bias_width) / 2 + 6, -8) if figure.upright else (0, above)
                     for n, line in enumerate(lines):
                         _write(figure, line, (card.x + dx, card.y + dy + 16 * n))
         fans = (
@@ -201,6 +212,11 @@ class NetworkView:
             card.mood = card.mood if card in on or card.shape == "text" else "dim"
         if lit is None and j in columns.get(l, ()):
             columns[l][j].mood = "lit"
+
+
+def _widest(texts: Iterable[str]) -> float:
+    """Of the texts that `_write` sets."""
+    return max((text_width(text, SMALL + 1) for text in texts), default=0)
 
 
 def _write(figure: Figure, text: str, at: Point) -> None:

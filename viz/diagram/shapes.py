@@ -1,7 +1,6 @@
 """A laid-out figure as boxes, curves and texts, which every file format paints alike."""
 
 import math
-import textwrap
 from typing import NamedTuple
 
 from viz.diagram.figure import Card, Figure, Label, Link, Point
@@ -10,7 +9,7 @@ from viz.diagram.wording import number
 
 HEAD, ROW, PAD, MARGIN = 28, 19, 9, 18  # a card's heading and rows; space inside and around
 NAME, NUMBER, SMALL = 17, 14, 12.5  # type sizes
-KEY = 40  # room for a row's key, such as "value"
+KEY = 42  # room for a row's key, such as "value"
 STACK = 8  # how far the sheets of a folded group stick out
 
 
@@ -65,11 +64,11 @@ class Scene(NamedTuple):
 
 def name_width(name: Label, size: float = NAME) -> float:
     scripts = max(text_width(name.sub, size * SCRIPT), text_width(name.sup, size * SCRIPT))
-    return 1.06 * text_width(name.base, size) + scripts
+    return text_width(name.base, size, bold=True) + scripts
 
 
 def card_size(card: Card) -> Point:
-    rows = [KEY + text_width(text, NUMBER) for text in card.rows.values()]
+    rows = [KEY + text_width(text, NUMBER, key != "value") for key, text in card.rows.items()]
     head = name_width(card.name) + text_width(card.caption, SMALL) + 12
     extra = STACK if card.shape == "stack" else 0
     return max(80, head, *rows) + 2 * PAD + extra, HEAD + ROW * len(rows) + 7 + extra
@@ -90,8 +89,10 @@ def compose(figure: Figure, legend: bool = True) -> Scene:
     groups = [Group("link", k.key, _link(k, figure, scale), k.tip, k.mood) for k in links]
     groups += [Group("label", k.key, _label(k, k.label_at), k.tip) for k in links if k.label_at]
     groups += [Group("card", c.key, _card(c), c.tip, c.mood) for c in figure.cards]
-    width, height = max(figure.width, 460 if legend else 0), figure.height
+    width, height = figure.width, figure.height
     if legend:
+        words = (word for note in figure.notes for word in note.split())
+        width = max(width, 460, *(text_width(word, SMALL) + 2 * MARGIN for word in words))
         shapes, height = _legend(figure, scale, width)
         groups.append(Group("legend", 0, shapes))
     return Scene(width, height, figure.title, groups)
@@ -149,7 +150,7 @@ def _name(name: Label, left: float, y: float, size: float, ink: str) -> list[Sha
     """Base and scripts are anchored where they meet, so that they meet in any font."""
     if not (name.sub or name.sup):
         return [Text(left, y, name.base, size, ink, bold=True)]
-    x = left + text_width(name.base, size)
+    x = left + text_width(name.base, size, bold=True)
     scripts = [(name.sub, 0.27), (name.sup, -0.36)]
     return [
         Text(x, y, name.base, size, ink, "end", bold=True),
@@ -210,6 +211,16 @@ def legend_entries(figure: Figure, scale: Scale) -> list[tuple[str, float, str]]
     return entries
 
 
+def _wrapped(note: str, width: float) -> list[str]:
+    lines: list[str] = []
+    for word in note.split():
+        if lines and text_width(f"{lines[-1]} {word}", SMALL) <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return lines
+
+
 def _legend(figure: Figure, scale: Scale, width: float) -> tuple[list[Shape], float]:
     y = figure.height
     shapes: list[Shape] = [Curve(straight((MARGIN, y), (width - MARGIN, y)), "faint", 1)]
@@ -229,7 +240,7 @@ def _legend(figure: Figure, scale: Scale, width: float) -> tuple[list[Shape], fl
         x += room[i]
     y += 4
     for note in figure.notes:
-        for line in textwrap.wrap(note, int((width - 2 * MARGIN) / (0.5 * SMALL))):
+        for line in _wrapped(note, width - 2 * MARGIN):
             y += 18
             shapes.append(Text(MARGIN, y, line, SMALL, "muted"))
     return shapes, y + MARGIN

@@ -37,22 +37,26 @@ THEMES = {
     for i, theme in enumerate(["light", "dark"])
 }
 
+# Widths in DejaVu Sans, the widest font that is likely to be used, and often Linux's only one.
 _EMS = {
-    **dict.fromkeys("iljft.,:;'|!()[]/\\ I·", 0.3),
-    **dict.fromkeys('r-*{}"', 0.38),
-    **dict.fromkeys("mwMW@%…→", 0.92),
+    **dict.fromkeys("ijlIJ.,' ·′", 0.32),
+    **dict.fromkeys("frt:;|/\\-!()[]²³₁₂", 0.41),
+    **dict.fromkeys('csz∂_*?"', 0.54),
+    **dict.fromkeys("w#&+<=>^~−×→←∞", 0.84),
+    **dict.fromkeys("mMW@%…⋯—½", 1.0),
 }
+_BOLD = 1.13
 
 
-def text_width(text: str, size: float) -> float:
+def text_width(text: str, size: float, bold: bool = False) -> float:
     """A slight overestimate. The reader's font is unknown, so nothing exact is to be had."""
-    return size * sum(_EMS.get(c) or _ems(c) for c in text)
+    return size * (_BOLD if bold else 1) * sum(_EMS.get(c) or _ems(c) for c in text)
 
 
 def _ems(c: str) -> float:
     if unicodedata.east_asian_width(c) in "WF":
         return 1.1
-    return 0.74 if c.isupper() or c == "&" else 0.58
+    return 0.78 if c.isupper() else 0.64
 
 
 class Scale:
