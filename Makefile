@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint soak bench clean
+.PHONY: demo test lint soak bench platforms clean
 
 demo: .venv/has-base
 	$(BIN)/microbp demo -o out
@@ -25,8 +25,12 @@ soak: .venv/has-dev .venv/has-reference
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks
 
+# Other machines and other versions, or some of them: make platforms ONLY="windows lowest".
+platforms:
+	$(PYTHON) platforms/run.py $(ONLY)
+
 clean:
-	rm -rf .venv out build *.egg-info
+	rm -rf .venv .platforms out build *.egg-info
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
