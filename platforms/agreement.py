@@ -3,7 +3,9 @@ and prints a digest of them, by which a second run is compared with the first.""
 
 import hashlib
 import math
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +18,12 @@ EXTREMES = [0.0, -0.0, 1e-310, 700.0, -745.0, 1e5, 3e9, 1e18, math.inf, math.nan
 rng, digest = np.random.default_rng(0), hashlib.sha256()
 
 
-def agree(what, compiled, eager, tolerance):
+def agree(what: str, compiled: Any, eager: Any, tolerance: float) -> None:
     np.testing.assert_allclose(compiled, eager, tolerance, tolerance / 1000, err_msg=what)
     digest.update(np.array(compiled).tobytes())
 
 
-def function(name, f):
+def function(name: str, f: Callable[[Any], Any]) -> None:
     points, expected = [], []
     for x in [*rng.uniform(-6, 6, 50), *EXTREMES]:
         with suppress(ArithmeticError, ValueError):  # the point is outside the domain
@@ -33,7 +35,15 @@ def function(name, f):
     agree(name, np.c_[values, gradients], expected, 1e-12)
 
 
-def training(sizes, rows, batch, epochs, optimizer, loss=squared_error, **options):
+def training(
+    sizes: list[int],
+    rows: int,
+    batch: int,
+    epochs: int,
+    optimizer: type[SGD | Adam],
+    loss: Callable[..., Any] = squared_error,
+    **options: Any,
+) -> None:
     X, T = rng.uniform(-1, 1, (rows, sizes[0])), np.eye(sizes[-1])[rng.choice(sizes[-1], rows)]
     compiled, eager = (MLP(sizes, seed=0, **options) for _ in range(2))
     fit(compiled, X, T, optimizer(compiled.parameters(), lr=0.1), loss=loss, epochs=epochs,
@@ -44,7 +54,8 @@ def training(sizes, rows, batch, epochs, optimizer, loss=squared_error, **option
         by_hand.zero_grad()
         (total(losses) / len(losses)).backward()
         by_hand.step()
-    agree(f"fit {sizes}", *([w.data for w in n.parameters()] for n in (compiled, eager)), 1e-9)
+    found, expected = ([w.data for w in net.parameters()] for net in (compiled, eager))
+    agree(f"fit {sizes}", found, expected, 1e-9)
     outputs = [[z.data for z in compiled(x)] for x, _ in samples[:5]]
     agree(f"predict {sizes}", compiled.predict(X)[:5], outputs, 1e-11)
 

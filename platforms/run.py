@@ -12,6 +12,7 @@ from collections.abc import Callable
 from configparser import ConfigParser
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from checks import Machine, check
 
@@ -97,7 +98,7 @@ def windows() -> None:
 
     def wine(*command: str) -> None:
         """Wine's services outlive the command, so they must hold none of its streams."""
-        nowhere = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+        nowhere: dict[str, Any] = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
         subprocess.run(command, check=True, env=os.environ | env, **nowhere)
 
     wine("wine", "winecfg", "-v", "win10")
