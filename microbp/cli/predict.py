@@ -29,13 +29,15 @@ def predict(
 
     from microbp.nn.model_file import load
     from microbp.tables.samples import inputs, locate, read_for
+    from microbp.training import prediction
 
     options.check_outputs([output], [model, file])
     net = load(model)
-    table, schema = read_for(net, file, options.reading(encoding, delimiter, decimal, header))
-    X = inputs(net, table, schema, locate(table, schema, schema.features))
+    with options.naming_options():
+        table, schema = read_for(net, file, options.reading(encoding, delimiter, decimal, header))
+        X = inputs(net, table, schema, locate(table, schema, schema.features))
     with np.errstate(all="ignore"):
-        answers = schema.decode(net.predict(X))
+        answers = schema.estimates(prediction.predict(net, X))
     if not (finite := np.isfinite(answers).all(axis=1)).all():
         line = table.lines[finite.argmin()]
         raise ValueError(f"{file}, line {line}: the model's output for this row is not finite")
@@ -55,7 +57,7 @@ def predict(
     writer.writerows(rows)
 
     for note in table.notes:
-        print(f"note: {printable(note)}", file=sys.stderr)
+        print(f"note: {printable(options.with_option(note))}", file=sys.stderr)
     if output is None:
         sys.stdout.write(text.getvalue())
     else:

@@ -12,10 +12,10 @@ from microbp.nn import MLP, SGD, Adam
 from microbp.nn.losses import LOSSES
 from microbp.support.arguments import real, whole
 from microbp.tables.datasets import Dataset
+from microbp.training.prediction import predict
 
-UPDATES = 6000  # about this many, whatever the table's size
-# Weight decay is this over the number of rows, since more rows need less restraint.
-PRIOR = {"classification": 0.5, "regression": 20.0}
+UPDATES = 6000  # about this many, trials included, whatever the table's size
+LIGHT_DECAY = 0.5  # see weight_decay_for
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,16 @@ class Recipe:
     tolerance: float  # τ; 0 never stops training
     weight_decay: float
     anneal: bool = False  # whether the step size falls to 0 along half a cosine
-    decay_follows_error: bool = False  # whether weight_decay is multiplied by the scaled error
+
+
+def weight_decay_for(strength: float, rows: int) -> float:
+    """More rows need less restraint. The floor keeps a small table's curve from going flat."""
+    return strength / max(rows, 250)
+
+
+def epochs_for(rows: int, batch_size: int) -> int:
+    """The passes over the rows that the trials and the run have between them."""
+    return max(30, min(600, math.ceil(UPDATES / math.ceil(rows / batch_size))))
 
 
 def recipe_for(data: Dataset, **given: Any) -> Recipe:
@@ -45,17 +54,33 @@ def recipe_for(data: Dataset, **given: Any) -> Recipe:
         given["batch_size"] = min(rows, whole("--batch-size", given["batch_size"], 0) or rows)
 
     if problem := data.problem:
-        lr, momentum = (problems.LR, problems.MOMENTUM) if optimizer == "sgd" else (0.01, 0.0)
-        recipe = Recipe(tuple(problem.sizes[1:-1]), "sigmoid", "squared_error", optimizer, lr,
-                        momentum, 1, 10_000, problem.tolerance, 0.0)  # fmt: skip
+        recipe = Recipe(
+            hidden=tuple(problem.sizes[1:-1]),
+            activation="sigmoid",
+            loss="squared_error",
+            optimizer=optimizer,
+            lr=problems.LR if optimizer == "sgd" else 0.01,
+            momentum=problems.MOMENTUM if optimizer == "sgd" else 0.0,
+            batch_size=1,
+            epochs=10_000,
+            tolerance=problem.tolerance,
+            weight_decay=0.0,
+        )
     else:
         batch_size = given.get("batch_size", min(rows, 32 if rows < 20_000 else 128))
-        epochs = max(30, min(600, math.ceil(UPDATES / math.ceil(rows / batch_size))))
-        lr, momentum = 0.01, 0.9 if optimizer == "sgd" else 0.0
-        decay = PRIOR[data.schema.task] / max(rows, 250)  # more would flatten a curve
-        follows = not data.schema.classes and "weight_decay" not in given
-        recipe = Recipe((32, 32), "relu", data.schema.loss, optimizer, lr, momentum, batch_size,
-                        epochs, 0.0, decay, "lr" not in given, follows)  # fmt: skip
+        recipe = Recipe(
+            hidden=(32, 32),
+            activation="relu",
+            loss=data.schema.loss,
+            optimizer=optimizer,
+            lr=0.01,
+            momentum=0.9 if optimizer == "sgd" else 0.0,
+            batch_size=batch_size,
+            epochs=epochs_for(rows, batch_size),
+            tolerance=0.0,
+            weight_decay=weight_decay_for(LIGHT_DECAY, rows),
+            anneal="lr" not in given,
+        )
     recipe = replace(recipe, **given)
 
     whole("--epochs", recipe.epochs)
@@ -94,7 +119,7 @@ class Run:
 
 def mean_squared_error(net: MLP, schema: Schema, X: Array, T: Array) -> float:
     """(1/N) Σ ‖t − z‖² in the targets' own units: what τ bounds."""
-    gaps = schema.decode(net.predict(X)) - schema.in_own_units(T)
+    gaps = schema.estimates(predict(net, X)) - schema.unscaled(T)
     return float((gaps * gaps).sum(axis=1).mean())
 
 
@@ -115,13 +140,9 @@ def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | Non
     measured = bool(recipe.tolerance) and factor is None
     result = Run()
 
-    def adjust(history: Any) -> None:
-        if recipe.anneal:
-            turn = min(history.epochs, recipe.epochs - 1) / recipe.epochs
-            optimizer.lr = recipe.lr * math.cos(math.pi / 2 * turn) ** 2
-        if recipe.decay_follows_error:  # noisy targets need restraint, and exact ones do not
-            unexplained = min(1.0, 2 * history.loss[-1] / data.T.shape[1])
-            optimizer.weight_decay = recipe.weight_decay * unexplained
+    def anneal(history: Any) -> None:
+        turn = min(history.epochs, recipe.epochs - 1) / recipe.epochs
+        optimizer.lr = recipe.lr * math.cos(math.pi / 2 * turn) ** 2
 
     def measure(history: Any) -> bool:
         result.errors.append(mean_squared_error(net, schema, data.X, data.T))
@@ -133,7 +154,7 @@ def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | Non
             net, data.X, data.T, optimizer, loss=LOSSES[recipe.loss], epochs=recipe.epochs,
             batch_size=recipe.batch_size, seed=seed, progress=progress,
             target_loss=recipe.tolerance / factor if recipe.tolerance and factor else None,
-            schedule=adjust if recipe.anneal or recipe.decay_follows_error else None,
+            schedule=anneal if recipe.anneal else None,
             on_epoch=measure if measured else None,
         )  # fmt: skip
     except DivergenceError as error:
@@ -154,8 +175,8 @@ def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | Non
 def scores(net: MLP, data: Dataset, X: Array, T: Array) -> tuple[dict[str, Any], dict[str, Any]]:
     """The network's scores on these rows, and those of the best constant for the training rows."""
     schema = net.schema or data.schema
-    constant = np.broadcast_to(schema.in_own_units(data.T.mean(axis=0, keepdims=True)), T.shape)
-    truth = schema.in_own_units(T)
+    constant = np.broadcast_to(schema.unscaled(data.T.mean(axis=0, keepdims=True)), T.shape)
+    truth = schema.unscaled(T)
 
     def score(answers: Array) -> dict[str, Any]:
         if schema.classes:
@@ -169,4 +190,4 @@ def scores(net: MLP, data: Dataset, X: Array, T: Array) -> tuple[dict[str, Any],
             found["accuracy"] = float(((answers > 0.5) == (truth > 0.5)).mean())
         return found
 
-    return score(schema.decode(net.predict(X))), score(constant)
+    return score(schema.estimates(predict(net, X))), score(constant)

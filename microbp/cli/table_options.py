@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from microbp.tables.doubt import Doubt
 
 if TYPE_CHECKING:
     from microbp.tables.table import Reading
@@ -30,6 +34,33 @@ Header = Annotated[
     bool | None,
     typer.Option("--header/--no-header", help="Whether the first row names the columns."),
 ]
+
+# How to give the setting that a Doubt names, where --SETTING would not say enough.
+SPELLINGS = {
+    "encoding": "--encoding, such as cp1252, gbk or utf-16",
+    "decimal": "--decimal point or --decimal comma",
+    "header": "--header or --no-header",
+    "classification": "--task classification",
+    "regression": "--task regression",
+}
+
+
+def with_option(message: str | Doubt) -> str:
+    """A table's note or error, followed by the option that settles it."""
+    if isinstance(message, Doubt) and message.setting:
+        return f"{message} ({SPELLINGS.get(message.setting, '--' + message.setting)})"
+    return str(message)
+
+
+@contextmanager
+def naming_options(only: Collection[str] | None = None) -> Iterator[None]:
+    """Add the option to each error from a table. `only` is for a command that lacks the others."""
+    try:
+        yield
+    except Doubt as doubt:
+        if only is None or doubt.setting in only:
+            raise ValueError(with_option(doubt)) from None
+        raise
 
 
 def reading(
@@ -64,6 +95,6 @@ def check_outputs(outputs: list[str | None], inputs: list[str]) -> None:
         if path.is_dir() or name.endswith(("/", os.sep)):
             raise ValueError(f"cannot write {name!r}: it names a folder, not a file")
         stream = os.path.exists(name) and not os.path.isfile(name)  # such as /dev/stdout
-        needed = [name] if stream else [path.parent, *[path] * path.exists()]
-        if not all(os.access(place, os.W_OK) for place in needed):
+        needed = [name] if stream else [path.parent, path]
+        if any(os.path.exists(place) and not os.access(place, os.W_OK) for place in needed):
             raise ValueError(f"cannot write {name}: permission denied")

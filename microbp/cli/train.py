@@ -35,6 +35,7 @@ def _option(metavar: str, help: str, *names: str) -> Any:
 
 
 # fmt: off
+@options.naming_options()
 def train(
     source: Annotated[str, typer.Argument(metavar="xor|sincos|FILE", help="What to learn.")],
     target: Annotated[list[str] | None, _option(
@@ -73,6 +74,7 @@ def train(
     from microbp.cli import recipes
     from microbp.cli import train_report as report
     from microbp.cli.train_advice import advice
+    from microbp.cli.trials import choose
     from microbp.tables import datasets
     from microbp.tables.table import read_table
 
@@ -103,17 +105,22 @@ def train(
         names = [*chosen, *(part for choice in chosen for part in choice.split(","))]
         table = read_table(source, options.reading(encoding, delimiter, decimal, header), names)
         data = datasets.from_table(table, target or [], features or [], task, test_size, seed)
+    given = [name for name, value in settings.items() if value is not None]
     recipe = recipes.recipe_for(data, loss=_loss(loss, bool(data.schema.classes)), **settings)
+    if not as_json:
+        report.show(report.reading(source, data))
+    recipe, trials = choose(data, recipe, given, seed)
     net = recipes.network_for(data, recipe, seed)
     if not as_json:
-        report.show(report.before(source, data, net, recipe))
+        report.show(report.plan(data, net, recipe, trials))
 
     run = recipes.run(net, data, recipe, seed)
     if run.interrupted:  # half a run is worth keeping, but not in place of an earlier whole one
         output, plot = _unused(output), _unused(plot) if run.errors else None
     if output is not None:
         net.save(output)
-    summary = report.summary(data, net, recipe, run, seed) | {"model": output, "plot": plot}
+    summary = report.summary(data, net, recipe, trials, run, seed)
+    summary |= {"model": output, "plot": plot}
     if plot is not None:
         title = f"{Path(source).name}: {'-'.join(map(str, net.sizes))}"
         plots.error_curve(run.errors, recipe.tolerance, label=run.measure, title=title).save(plot)

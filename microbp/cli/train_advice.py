@@ -21,10 +21,12 @@ def advice(net: MLP, data: Dataset, recipe: Recipe, run: Run, seed: int) -> list
     def error_of(trained: MLP) -> float:
         return recipes.mean_squared_error(trained, trained.schema or data.schema, data.X, data.T)
 
-    error, constant = error_of(net), data.schema.in_own_units(data.T).var(axis=0).sum()
-    if error < LEARNT_LITTLE * constant and not recipe.tolerance:
+    error, constant = error_of(net), data.schema.unscaled(data.T).var(axis=0).sum()
+    if not constant or (error < LEARNT_LITTLE * constant and not recipe.tolerance):
         return []
-    for smaller in (recipe.lr / 10, recipe.lr / 100) if error >= LEARNT_LITTLE * constant else ():
+    # A step size that falls to 0 has been small already, so only a fixed one is tried again.
+    suspect = error >= LEARNT_LITTLE * constant and not recipe.anneal
+    for smaller in (recipe.lr / 10, recipe.lr / 100) if suspect else ():
         again = recipes.network_for(data, recipe, seed)
         if recipes.run(again, data, replace(recipe, lr=smaller), seed).interrupted:
             return []
@@ -33,6 +35,9 @@ def advice(net: MLP, data: Dataset, recipe: Recipe, run: Run, seed: int) -> list
                 f"η = {recipe.lr:g} is too large: from the same start, --lr {smaller:g} reaches a "
                 f"mean squared error of {figure(better)}, against {figure(error)}"
             ]
+    if recipe.anneal and not recipe.tolerance:
+        left = f"{error / constant:.0%} of the constant's squared error is left"
+        return [f"{left}. The target may be mostly noise; if not, try more --epochs or --hidden"]
     stride = math.ceil(len(data.X) / DIAGNOSED_ROWS)
     rows = list(zip(data.X[::stride], data.T[::stride], strict=True))
     alarms = diagnose(total(LOSSES[recipe.loss](net(x), t) for x, t in rows) / len(rows)).alarms

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from microbp.cli.recipes import Recipe, Run, mean_squared_error, scores
+from microbp.cli.table_options import with_option
+from microbp.cli.trials import Trial
 from microbp.nn import MLP
 from microbp.support.text import figure, listing, printable
 from microbp.tables.datasets import Dataset
@@ -25,7 +27,7 @@ def show(lines: Lines) -> None:
         print(f"{heading:<10}" + f"\n{'':<10}".join(wrapped), flush=True)
 
 
-def before(source: str, data: Dataset, net: MLP, recipe: Recipe) -> Lines:
+def reading(source: str, data: Dataset) -> Lines:
     schema = data.schema
     gaps = f", {data.gaps:,} with gaps" if data.gaps else ""
     header = "" if schema.has_header else ", no header"
@@ -37,28 +39,41 @@ def before(source: str, data: Dataset, net: MLP, recipe: Recipe) -> Lines:
     reasons: dict[str, list[str]] = {}
     for name, why in data.left_out.items():
         reasons.setdefault(why, []).append(name)
-    method = [{"adam": "Adam", "sgd": "gradient descent"}[recipe.optimizer]]
-    method.append(f"η = {recipe.lr:g}{' falling to 0' if recipe.anneal else ''}")
-    if recipe.momentum:
-        method.append(f"α = {recipe.momentum:g}")
-    if recipe.weight_decay:
-        follows = " × the error" if recipe.decay_follows_error else ""
-        method.append(f"weight decay {recipe.weight_decay:.2g}{follows}")
-    modes = {len(data.X): "batch mode", 1: "pattern mode"}
-    method.append(modes.get(recipe.batch_size, f"batches of {recipe.batch_size}"))
     return [
         ("Data", f"{source}: {data.rows:,} rows{gaps}{header}"),
         ("Task", f"{schema.task} of {targets}{classes if schema.classes else ''}"),
         ("Features", f"{len(features):,}: {listing(features, 30)}"),
         *[("Left out", f"{listing(names, 30)}: {why}") for why, names in reasons.items()],
-        *[("Note", note) for note in data.notes],
+        *[("Note", with_option(note)) for note in data.notes],
         ("Rows", f"{len(data.X):,} to train on, {len(data.X_test):,} held out"),
+    ]
+
+
+def plan(data: Dataset, net: MLP, recipe: Recipe, trials: list[Trial]) -> Lines:
+    method = [{"adam": "Adam", "sgd": "gradient descent"}[recipe.optimizer]]
+    method.append(f"η = {recipe.lr:g}{' falling to 0' if recipe.anneal else ''}")
+    if recipe.momentum:
+        method.append(f"α = {recipe.momentum:g}")
+    if recipe.weight_decay:
+        method.append(f"weight decay {recipe.weight_decay:.2g}")
+    modes = {len(data.X): "batch mode", 1: "pattern mode"}
+    method.append(modes.get(recipe.batch_size, f"batches of {recipe.batch_size}"))
+    return [
+        *[("Trial", _trial(trial)) for trial in trials],
         ("Network", f"{net!r}, {recipe.loss}"),
         ("Method", ", ".join(method)),
     ]
 
 
-def summary(data: Dataset, net: MLP, recipe: Recipe, run: Run, seed: int) -> dict[str, Any]:
+def _trial(trial: Trial) -> str:
+    shape = f"hidden {','.join(map(str, trial.hidden))}" if trial.hidden else "no hidden layer"
+    error = f"mean squared error {figure(trial.error)} on training rows set aside"
+    return f"{shape}, weight decay {trial.weight_decay:.2g}: {error}"
+
+
+def summary(
+    data: Dataset, net: MLP, recipe: Recipe, trials: list[Trial], run: Run, seed: int
+) -> dict[str, Any]:
     """The whole report, as `--json` prints it."""
     schema = net.schema or data.schema
     with np.errstate(all="ignore"):
@@ -76,9 +91,10 @@ def summary(data: Dataset, net: MLP, recipe: Recipe, run: Run, seed: int) -> dic
             "classes": list(schema.classes),
             "features": [column.name for column in schema.features],
             "left_out": data.left_out,
-            "notes": data.notes,
+            "notes": [with_option(note) for note in data.notes],
             "sizes": net.sizes,
             "settings": asdict(recipe) | {"seed": seed},
+            "trials": [_strict(asdict(trial)) for trial in trials],
             "epochs": len(run.errors),
             "updates": run.updates,
             "converged": run.converged,

@@ -185,11 +185,21 @@ class MLP(Module):
     def parameters(self, biases: bool = True) -> list[Value]:
         return [w for layer in self.layers for w in layer.parameters(biases)]
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The outputs for each row of X, as an (N, outputs) array, on the compiled path."""
+    def predict(self, X: Any, *, probabilities: bool = False) -> NDArray[Any]:
+        """The outputs for each row of X, as an (N, outputs) array, on the compiled path.
+
+        A model trained on a table takes that table's own values, and gives the targets in their
+        own units, or each row's class, or with `probabilities` those of `schema.classes`.
+        """
         from microbp.training.prediction import predict
 
-        return predict(self, X)
+        if probabilities and not (self.schema and self.schema.classes):
+            raise ValueError("probabilities=True is for a model trained on a table's classes")
+        if self.schema is None:
+            return predict(self, X)
+        from microbp.tables.rows import inputs_of
+
+        return self.schema.answers(predict(self, inputs_of(self.schema, X)), probabilities)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, which `microbp.load` reads back exactly."""

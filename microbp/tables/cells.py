@@ -7,12 +7,13 @@ import unicodedata
 import numpy as np
 from numpy.typing import NDArray
 
-# A column is kept as one string, which takes a sixth of the memory of a list of cells. Files are
-# read with universal newlines, so no cell holds this character.
+# A column is kept as one string, which takes a sixth of the memory of a list of cells. Line endings
+# become \n as a file is read, so no cell holds this character.
 BREAK = "\r"
 
 GAPS = frozenset(["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
 _NUMBER_GAPS = {gap.lower() for gap in GAPS} | {"-", "--", "–", "—", ".", "none"}
+SYMBOLS = "$€£¥%"
 _OTHER = {".": ",", ",": "."}
 
 
@@ -24,26 +25,38 @@ def _number(mark: str) -> re.Pattern[str]:
 def _proof(mark: str) -> re.Pattern[str]:
     """A cell that only this decimal mark explains: 1,5 or 0,125 or 1.000.000, but not 1,234."""
     other = _OTHER[mark]
-    return re.compile(
-        rf"(?:^|{BREAK}) *[+−-]?(?![1-9]\d{{0,2}}[{mark}]\d{{3}} *(?:{BREAK}|$))"
-        rf"(?:[\d{other} '’\xa0\u202f]{{0,40}}[{mark}]\d+(?:[eE][+-]?\d+)?"
-        rf"|\d{{1,3}}(?:[{other}]\d{{3}}){{2,}}) *(?={BREAK}|$)"
-    )
+    start, end = rf"(?:^|{BREAK}) *[+−-]?", rf" *(?={BREAK}|$)"
+    doubtful = rf"[1-9]\d{{0,2}}[{mark}]\d{{3}}{end}"
+    fraction = rf"[\d{other} '’\xa0\u202f]{{0,40}}[{mark}]\d+(?:[eE][+-]?\d+)?"
+    millions = rf"\d{{1,3}}(?:[{other}]\d{{3}}){{2,}}"
+    return re.compile(rf"{start}(?!{doubtful})(?:{fraction}|{millions}){end}")
 
 
 _NUMBER = {mark: _number(mark) for mark in _OTHER}
 _PROOF = {mark: _proof(mark) for mark in _OTHER}
-_WITH_UNIT = re.compile(r"([$€£¥]?) ?[+-]?\d[\d.,]* ?([^\d\s.,]{0,8})")
+_BEFORE_NUMBER = rf"(?<![\d.,])[{SYMBOLS}][ \xa0\u202f]*(?=[+−-]?[.,]?\d)"
+_AFTER_NUMBER = rf"(?<=\d)[ \xa0\u202f]?[{SYMBOLS}](?![\d.,])"
+_SYMBOL = re.compile(f"{_BEFORE_NUMBER}|{_AFTER_NUMBER}")
+_WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\d\s.,]{1,8})")
+
+
+def quoted(cell: str) -> str:
+    return repr(cell if len(cell) <= 60 else cell[:59] + "…")
 
 
 def tidy(cell: str) -> str:
     """A cell without what nobody can see: padding, and how its accents are stored."""
-    return unicodedata.normalize("NFC", cell.strip("\0\ufeff\u200b").strip())
+    return unicodedata.normalize("NFC", cell.strip("\ufeff\u200b").strip())
 
 
-def spelling_key(label: str) -> str:
+def label(cell: str) -> str | None:
+    """A cell as text, or None for a gap."""
+    return None if (text := tidy(cell)) in GAPS else text
+
+
+def spelling_key(text: str) -> str:
     """What "Yes", "yes." and "ＹＥＳ" share, or "1" and "1.0". Case matters in A, a and Aa."""
-    key = re.sub(r"(?<=\d)[.,]0$|(?<=\w)\.$", "", " ".join(_plain(label).split()))
+    key = re.sub(r"(?<=\d)[.,]0$|(?<=\w)\.$", "", " ".join(_plain(text).split()))
     return key.casefold() if len(key) > 2 or key.lower() == "no" else key
 
 
@@ -56,9 +69,22 @@ def _plain(cell: str) -> str:
     return unicodedata.normalize("NFKC", tidy(cell)).replace("−", "-")
 
 
+def has_symbols(text: str) -> bool:
+    return any(sign in text for sign in SYMBOLS)
+
+
+def symbol(cell: str) -> str:
+    """The "$" of "-$1.00", or the "%" of "12%"."""
+    return "".join(sign for sign in _plain(cell) if sign in SYMBOLS)
+
+
+def without_symbols(text: str) -> str:
+    return _SYMBOL.sub("", text) if has_symbols(text) else text
+
+
 def number(cell: str, mark: str) -> float:
     """The cell's number given the decimal mark; NaN for a gap, and an infinity for other text."""
-    cell = _plain(cell)
+    cell = _plain(without_symbols(cell))
     if _NUMBER[mark].fullmatch(cell):
         return float(re.sub(rf"[{_OTHER[mark]} '’]", "", cell).replace(",", "."))
     return math.nan if cell.lower() in _NUMBER_GAPS else math.inf
@@ -73,20 +99,19 @@ def is_text(cell: str) -> bool:
 
 
 def unit(cell: str) -> str | None:
-    """The "g" of "242 g", or the "$" of "$5"."""
+    """The "g" of "242 g"."""
     match = _WITH_UNIT.fullmatch(cell)
-    return (match[1] + match[2] or None) if match else None
+    return match[1] if match else None
 
 
-def proven_marks(column: str) -> list[str]:
-    """The decimal marks that the column's cells prove, the commoner first."""
+def proven_mark(column: str) -> str | None:
+    """The decimal mark that most of the column's cells prove, if any does."""
     if "." not in column and "," not in column:
-        return []
-    present = [mark for mark in _OTHER if mark in column]
-    marks = [mark for mark in present if _PROOF[mark].search(column)]
-    if len(marks) == 2:
-        marks.sort(key=lambda mark: -len(_PROOF[mark].findall(column)))
-    return marks or [_OTHER[mark] for mark in present if _PROOF[_OTHER[mark]].search(column)]
+        return None
+    marks = sorted(_OTHER, key=lambda mark: mark not in column)  # a search in vain is slow
+    if marks[1] in column and all(_PROOF[mark].search(column) for mark in marks):
+        return max(marks, key=lambda mark: len(_PROOF[mark].findall(column)))
+    return next((mark for mark in marks if _PROOF[mark].search(column)), None)
 
 
 def numbers(column: str, mark: str) -> NDArray[np.float64]:

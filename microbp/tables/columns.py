@@ -8,7 +8,8 @@ import numpy as np
 
 from microbp.data.schema import Array
 from microbp.tables import cells
-from microbp.tables.table import Table, quoted
+from microbp.tables.cells import quoted
+from microbp.tables.table import Table
 
 FEW = 10  # up to this many different whole numbers can be classes
 USUAL_CATEGORIES = 100  # a text feature with more is used only when asked for
@@ -23,14 +24,15 @@ class Contents(NamedTuple):
 
     values: Array
     categories: tuple[str, ...] = ()
+    symbol: str = ""
 
 
-def read_column(table: Table, j: int, advice: str = "") -> Contents:
+def read_column(table: Table, j: int, advice: str, setting: str) -> Contents:
     """Numbers if most cells are, and then a stray word is an error; else categories."""
     values = table.numbers(j)
     text, found = np.isinf(values), int(np.isfinite(values).sum())
     if not text.any():
-        return Contents(values)
+        return Contents(values, symbol=table.symbol(j, values))
     labels = table.labels(j)
     words = Counter(labels[i] or "" for i in np.flatnonzero(text))
     if found >= words.total():
@@ -38,11 +40,11 @@ def read_column(table: Table, j: int, advice: str = "") -> Contents:
         grades = levels <= FEW and min(words.values()) >= max(2, found / 50)  # 2, 3, 4, 5more
         codes = len(words) > FEW and words.total() > found / 10  # tickets: 113803, PC 17599
         if not grades and not codes:
-            table.only_numbers(j, values, advice)
-    units = set(map(cells.unit, words)) if len(words) > FEW else {None}
-    if None not in units and len(units) == 1:
+            table.only_numbers(j, values, advice, setting)
+    units = set(map(cells.unit, words)) if len(words) > FEW else set()
+    if len(units) == 1 and None not in units:
         problem = f"is a number with a unit. Move the unit to the header{advice}"
-        raise table.fault(int(text.argmax()), j, problem)
+        raise table.fault(int(text.argmax()), j, problem, setting)
     return as_categories(table, j)
 
 
@@ -81,16 +83,17 @@ def is_id(table: Table, j: int) -> bool:
     return row_names or bool(_ID.search(table.names[j]))
 
 
-def counts_rows(table: Table, j: int, column: Contents) -> bool:
-    """Whether a column of whole numbers only tells the rows apart."""
-    values, n = column.values, len(table)
-    if column.categories or n < 3 or not (values == np.floor(values)).all():
-        return False
-    distinct, span = len(np.unique(values)), float(values.max()) - float(values.min()) + 1
-    if n < 10:
-        return j == 0 and n > 4 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-    serial = j == 0 and table.is_unnamed(0) and values.min() >= 5000 and distinct > 0.9 * n
-    return bool(serial or (distinct == n and span <= 1.5 * n))
+def all_different(column: Contents) -> bool:
+    """Whether a column has another whole number in every row, as an id would."""
+    values = column.values
+    whole = not column.categories and bool((values == np.floor(values)).all())
+    return whole and len(np.unique(values)) == len(values) > 4
+
+
+def counts_rows(column: Contents) -> bool:
+    """Whether a column numbers the rows from 0 or 1, in any order."""
+    least, most = column.values.min(), column.values.max()
+    return least in (0, 1) and most - least + 1 == len(column.values) and all_different(column)
 
 
 def why_unfit(column: Contents) -> str | None:

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from microbp.data.problems import PROBLEMS, Problem, sincos
-from microbp.data.schema import Array, Column, Schema, encode
+from microbp.data.schema import Array, Column, Schema, as_network_sees
 from microbp.support.text import listing
 from microbp.tables import columns
+from microbp.tables.cells import quoted
 from microbp.tables.columns import MAX_CATEGORIES, Contents
-from microbp.tables.table import Table, on_lines, quoted
+from microbp.tables.doubt import Doubt
+from microbp.tables.table import Table, on_lines
 
 TEST_SIZE = 0.2
 FEWEST_TO_SPLIT = 10  # a smaller table is a truth table or the like, which needs every row
@@ -27,7 +29,7 @@ class Dataset:
     rows: int  # in the file
     gaps: int = 0  # rows with a gap in a column that is used
     left_out: dict[str, str] = field(default_factory=dict)  # each column's name, and why
-    notes: list[str] = field(default_factory=list)
+    notes: list[str | Doubt] = field(default_factory=list)
     problem: Problem | None = None
 
 
@@ -48,7 +50,7 @@ def from_problem(name: str, test_size: float | None = None, seed: int = 0) -> Da
         middles = np.arange(len(fine.X)).reshape(2 * side - 1, -1)[1::2, 1::2].ravel()
         X_test, T_test = np.array(fine.X)[middles], np.array(fine.T)[middles]
         where = "the middles of the grid's squares"
-    notes = [f"the test rows are {where}"]
+    notes: list[str | Doubt] = [f"the test rows are {where}"]
     return Dataset(schema, X, T, X_test, T_test, len(X), notes=notes, problem=problem)
 
 
@@ -61,9 +63,12 @@ def from_table(
     seed: int = 0,
 ) -> Dataset:
     if not target:
-        raise ValueError(f"say which column of {table.path} to predict, with --target. "
-                         f"{table.contents()}")  # fmt: skip
+        raise Doubt(f"{table.path} needs a target. {table.contents()}. Choose one", "target")
     targets = _targets(table, table.select(target), task)
+    for j, column in targets.items():
+        if np.isnan(column.values).all():
+            empty = f"{table.path}: the target, {table.names[j]}, is empty in every row"
+            raise Doubt(f"{empty}. Fill it in, or choose another", "target")
     inputs, left_out = _features(table, table.select(features), targets)
     classes = next(iter(targets.values())).categories
 
@@ -92,13 +97,19 @@ def from_table(
     train, test = split(np.flatnonzero(usable), labels, test_size, seed)
 
     outputs = tuple(_scaled(table.names[j], c, train) for j, c in targets.items())
-    T, T_test = (encode(outputs, [c.values[r] for c in targets.values()]) for r in (train, test))
+    T = as_network_sees(outputs, [c.values[train] for c in targets.values()])
+    T_test = as_network_sees(outputs, [c.values[test] for c in targets.values()])
     used = tuple(_scaled(table.names[j], c, train, T) for j, c in inputs.items())
-    X, X_test = (encode(used, [c.values[r] for c in inputs.values()]) for r in (train, test))
+    X = as_network_sees(used, [c.values[train] for c in inputs.values()])
+    X_test = as_network_sees(used, [c.values[test] for c in inputs.values()])
+    if marked := [f"{c.name} ({c.symbol})" for c in used + outputs if c.symbol]:
+        table.notes.append(f"numbers read as written, without their symbol: {listing(marked)}")
     if squashed := [column.name for column in used if column.squash]:
         table.notes.append(f"long tails drawn in with asinh: {listing(squashed)}")
     loss = "softmax_cross_entropy" if classes else "squared_error"
-    schema = Schema(used, outputs, loss, tuple(table.names), table.has_header)
+    marks = {table.marks[j] for j, c in (inputs | targets).items() if not c.categories} - {None}
+    decimal = marks.pop() if len(marks) == 1 else None
+    schema = Schema(used, outputs, loss, tuple(table.names), table.has_header, decimal)
     gaps = int((no_target | (missing > 0)).sum())
     return Dataset(schema, X, T, X_test, T_test, len(table), gaps, left_out, table.notes)
 
@@ -106,26 +117,30 @@ def from_table(
 def _targets(table: Table, places: list[int], task: str | None) -> dict[int, Contents]:
     if task == "classification":
         if len(places) > 1:
-            raise ValueError("classification takes one --target column, which holds the classes")
+            raise Doubt("classification takes one target, which holds the classes", "target")
         return {places[0]: _classes(table, places[0])}
     if task == "regression" or len(places) > 1:
-        found = {j: Contents(table.numbers(j)) for j in places}
-        for j, column in found.items():
-            table.only_numbers(j, column.values, "; regression needs numbers as targets")
-        return found
+        return {j: _amounts(table, j) for j in places}
     (j,) = places
-    column = columns.read_column(table, j, "; or give --task classification")
+    column = columns.read_column(table, j, "; or say that these are classes", "classification")
     if not column.categories and columns.looks_like_classes(column.values):
-        table.notes.append(f"{table.names[j]} holds a few whole numbers, taken as classes "
-                           "(--task regression takes them as amounts)")  # fmt: skip
+        taken = f"{table.names[j]} holds a few whole numbers, taken as classes"
+        table.notes.append(Doubt(f"{taken}. If they are amounts, say so", "regression"))
         return {j: _classes(table, j)}
     if len(column.categories) > max(columns.FEW, len(table) / 2):
-        raise ValueError(
+        raise Doubt(
             f"{table.path}: {table.names[j]} is text with {len(column.categories):,} different "
             f"values in {len(table):,} rows, such as {quoted(column.categories[0])}. Choose "
-            "another --target or, if they are classes, give --task classification"
+            "another target, or say that these are classes",
+            "classification",
         )
     return {j: _limited(table, j, column)}
+
+
+def _amounts(table: Table, j: int) -> Contents:
+    values = table.numbers(j)
+    table.only_numbers(j, values, "; regression needs numbers as targets")
+    return Contents(values, symbol=table.symbol(j, values))
 
 
 def _classes(table: Table, j: int) -> Contents:
@@ -150,11 +165,13 @@ def _require_variety(table: Table, j: int, column: Contents) -> None:
 def _features(
     table: Table, asked: list[int], targets: dict[int, Contents]
 ) -> tuple[dict[int, Contents], dict[str, str]]:
-    advice = "; or leave the column out with --features"
+    def read(j: int) -> Contents:
+        return columns.read_column(table, j, "; or choose the features without it", "features")
+
     if both := [table.names[j] for j in asked if j in targets]:
         raise ValueError(f"{listing(both)} cannot be both a target and a feature")
     if asked:
-        return {j: _limited(table, j, columns.read_column(table, j, advice)) for j in asked}, {}
+        return {j: _limited(table, j, read(j)) for j in asked}, {}
 
     used, counters, left_out = {}, {}, {}
     for j, name in enumerate(table.names):
@@ -162,25 +179,30 @@ def _features(
             continue
         if columns.is_id(table, j):
             left_out[name] = "an id or a row number"
-        elif why := columns.why_unfit(column := columns.read_column(table, j, advice)):
+        elif why := columns.why_unfit(column := read(j)):
             left_out[name] = why
-        elif columns.counts_rows(table, j, column):
+        elif columns.counts_rows(column):
             left_out[name], counters[j] = "it counts the rows", column
         else:
             used[j] = column
+    if 0 in used and len(used) > 1 and columns.all_different(used[0]):
+        found = f"{table.names[0]} has another whole number in every row, and is used"
+        table.notes.append(Doubt(f"{found}. If it is an id, choose the features", "features"))
     if not used and len(counters) == 1 == len(left_out):
         return counters, {}  # as in y against x = 1, 2, 3, …
     if not used:
         reasons = "".join(f"; {name}: {why}" for name, why in list(left_out.items())[:8])
-        advice = "Name some with --features" if left_out else "If it has more, give --delimiter"
-        raise ValueError(f"{table.path} has no column to use as a feature{reasons}. {advice}")
+        problem = f"{table.path} has no column to use as a feature{reasons}"
+        if left_out:
+            raise Doubt(f"{problem}. Name some", "features")
+        raise Doubt(f"{problem}. If it has more columns, name the delimiter", "delimiter")
     return used, left_out
 
 
 def split(rows: Array, labels: Array | None, share: float, seed: int) -> tuple[Array, Array]:
     """Training and test rows. Each class gives its share to the test, but never its last row."""
     if not 0 <= share < 1:
-        raise ValueError(f"--test-size is a share of the rows, from 0 to below 1, not {share:g}")
+        raise Doubt(f"the share to hold out is from 0 to below 1, not {share:g}", "test-size")
     shuffled = np.random.default_rng(seed).permutation(rows)
     groups = np.zeros(len(rows)) if labels is None else labels[shuffled]
     # How far through its class each row comes. The test takes those that come last.
@@ -197,21 +219,21 @@ def _scaled(name: str, column: Contents, train: Array, T: Array | None = None) -
     """A column's scaling, learnt from the training rows. A feature comes with the targets T."""
     if column.categories:
         return Column(name, column.categories)
-    known = ~np.isnan(x := column.values[train])
-    x = x[known]
+    known = ~np.isnan(column.values[train])
+    x = column.values[train][known]
     if not len(x) or x.min() == x.max():
-        return Column(name, centre=float(x[0]) if len(x) else 0.0)
+        return Column(name, centre=float(x[0]) if len(x) else 0.0, symbol=column.symbol)
     if not 1e-100 < np.abs(x).max() < 1e100:
         raise ValueError(f"the numbers in {name} reach {np.abs(x).max():g}; rescale them to a "
                          "size between 1e-100 and 1e100")  # fmt: skip
-    plain = Column(name, centre=float(x.mean()), scale=float(x.std()))
-    z = plain.encode(x).ravel()
+    plain = Column(name, centre=float(x.mean()), scale=float(x.std()), symbol=column.symbol)
+    z = plain.as_network_sees(x).ravel()
     if T is None or np.mean((z * z) ** 2) < 10:  # kurtosis: 3 for a bell curve
         return plain
     # A few huge values would crowd the rest together. Draw them in, if that tracks T better.
     middle = float(np.median(x))
     spread = float(np.median(np.abs(x - middle)[x != middle]))
     y = np.arcsinh((x - middle) / spread)
-    squashed = Column(name, (), float(y.mean()), float(y.std()), (middle, spread))
-    tracking = [np.linalg.norm(v @ T[known]) for v in (z, squashed.encode(x).ravel())]
+    squashed = replace(plain, centre=float(y.mean()), scale=float(y.std()), squash=(middle, spread))
+    tracking = [np.linalg.norm(v @ T[known]) for v in (z, squashed.as_network_sees(x).ravel())]
     return squashed if tracking[1] > 1.01 * tracking[0] else plain

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from microbp.data.schema import Array, Column, Schema, encode
+from microbp.data.schema import Array, Column, Schema, as_network_sees
 from microbp.nn.network import MLP
 from microbp.support.text import listing
-from microbp.tables.cells import spelling_key
-from microbp.tables.table import Reading, Table, on_lines, quoted, read_table
+from microbp.tables.cells import quoted, spelling_key
+from microbp.tables.doubt import Doubt
+from microbp.tables.table import Reading, Table, on_lines, read_table
 
 Path = str | os.PathLike[str]
 
@@ -19,7 +20,8 @@ def read_for(net: MLP, path: Path, reading: Reading) -> tuple[Table, Schema]:
     if net.schema is not None:
         columns = net.schema.features + net.schema.targets
         labels = {label for column in columns for label in column.categories}
-        return read_table(path, reading, set(net.schema.columns) - labels, labels), net.schema
+        names = set(net.schema.columns) - labels
+        return read_table(path, reading, names, labels, net.schema.decimal), net.schema
     table, n, m = read_table(path, reading), net.sizes[0], net.sizes[-1]
     if len(table.names) not in (n, n + m):
         raise ValueError(
@@ -28,8 +30,8 @@ def read_for(net: MLP, path: Path, reading: Reading) -> tuple[Table, Schema]:
         )
     features = tuple(Column(f"input {d + 1}") for d in range(n))
     targets = tuple(Column(f"output {p + 1}") for p in range(m))
-    names = tuple(column.name for column in features + targets)
-    return table, Schema(features, targets, "squared_error", names, has_header=False)
+    order = tuple(column.name for column in features + targets)
+    return table, Schema(features, targets, "squared_error", order, has_header=False)
 
 
 def locate(table: Table, schema: Schema, columns: Sequence[Column]) -> list[int]:
@@ -52,34 +54,49 @@ def locate(table: Table, schema: Schema, columns: Sequence[Column]) -> list[int]
                 table.notes.append(f"columns taken by position, as: {listing(order, 20)}")
             return [place[column.name] for column in columns]
     lacking = "the model's training file" if table.has_header else table.path
-    raise ValueError(
+    raise Doubt(
         f"{lacking} has no header, so columns go by position. The model was trained on "
         f"{len(schema.columns)} ({listing(schema.columns, 20)}) and needs "
-        f"{listing([c.name for c in columns], 20)}; but {table.path} has {len(table.names)}"
+        f"{listing([c.name for c in columns], 20)}; but {table.path} has {len(table.names)}. "
+        "If its cells are split wrongly, name the delimiter",
+        "delimiter",
     )
 
 
-def _values(table: Table, j: int, column: Column) -> Array:
-    if not column.categories:
-        table.only_numbers(j, values := table.numbers(j))
-        return values
+def category_codes(column: Column, labels: Sequence[str | None]) -> Array:
+    """Each label's index in the column's categories: NaN for a gap, and infinite if unseen."""
     known = {spelling_key(name): k for k, name in enumerate(column.categories)}
-    labels = table.labels(j)
-    codes: dict[str | None, float] = {None: np.nan}
-    for label in dict.fromkeys(labels):
-        if label is not None:
-            if (key := spelling_key(label)) not in known:
-                seen = listing(list(map(quoted, column.categories)), 20)
-                problem = f"is a category that the model has not seen. It knows {seen}"
-                raise table.fault(labels.index(label), j, problem)
-            codes[label] = known[key]
+    codes = {
+        label: np.nan if label is None else known.get(spelling_key(label), np.inf)
+        for label in set(labels)
+    }
     return np.array([codes[label] for label in labels], float)
+
+
+def unseen(column: Column) -> str:
+    seen = listing(list(map(quoted, column.categories)), 20)
+    return f"is a category that the model has not seen. It knows {seen}"
+
+
+def _values(table: Table, j: int, column: Column) -> Array:
+    if column.categories:
+        codes = category_codes(column, table.labels(j))
+        if np.isinf(codes).any():
+            raise table.fault(int(np.isinf(codes).argmax()), j, unseen(column))
+        return codes
+    values = table.numbers(j)
+    table.only_numbers(j, values)
+    if table.symbol(j, values) not in ("", column.symbol):
+        unit = f"numbers in {column.symbol}" if column.symbol else "plain numbers"
+        problem = f"is in another unit than the model's table, which has {unit}. Convert it"
+        raise table.fault(int(np.isfinite(values).argmax()), j, problem)
+    return values
 
 
 def _encoded(table: Table, columns: Sequence[Column], places: list[int]) -> tuple[Array, Array]:
     """The columns as the network sees them, and which rows have a gap in them."""
     values = [_values(table, j, column) for j, column in zip(places, columns, strict=True)]
-    X = encode(columns, values)
+    X = as_network_sees(columns, values)
     if np.isinf(X).any():
         i, d = np.argwhere(np.isinf(X))[0]
         j = np.repeat(places, [column.width for column in columns])[d]
@@ -102,12 +119,12 @@ def table_row(net: MLP, path: Path, row: int, encoding: str | None) -> tuple[lis
     """One row's input and target, as the network sees them. Rows count from 1, below the header."""
     table, schema = read_for(net, path, Reading(encoding or "utf-8"))
     if not 1 <= row <= len(table):
-        raise ValueError(f"--row is from 1 to {len(table):,} for {table.path}, not {row}")
+        raise Doubt(f"the row is from 1 to {len(table):,} for {table.path}, not {row}", "row")
     places, n = locate(table, schema, schema.features + schema.targets), len(schema.features)
     one = table.row(row - 1)
     X = inputs(net, one, schema, places[:n])
     T, gaps = _encoded(one, schema.targets, places[n:])
     if gaps.any():
-        raise ValueError(f"{table.path}, line {one.lines[0]}: the target is missing, so this row "
-                         "has no loss. Choose another --row")  # fmt: skip
+        raise Doubt(f"{table.path}, line {one.lines[0]}: the target is missing, so this row has "
+                    "no loss. Choose another", "row")  # fmt: skip
     return X[0].tolist(), T[0].tolist()

@@ -11,30 +11,25 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import chain, islice
-from typing import TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from microbp.support.collector import collector_paused
+from microbp.support.reading import read_bytes
 from microbp.support.text import listing
 from microbp.tables import cells
-from microbp.tables.cells import BREAK
-from microbp.tables.layout import (
-    DELIMITERS,
-    Dialect,
-    Known,
-    Row,
-    find_dialect,
-    find_layout,
-    is_comment,
-)
+from microbp.tables.cells import BREAK, quoted
+from microbp.tables.dialect import Dialect, find_dialect
+from microbp.tables.doubt import Doubt
+from microbp.tables.heading import Known, Row, find_heading, is_comment
+from microbp.tables.text import lines_of, text_of
 
 MAX_BYTES = 1_000_000_000
 MAX_COLUMNS = 20_000
-MAX_LINE = 2_000_000  # characters
 HEAD = 200  # the dialect and the header are found in this many lines
 TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "合计", "总计"}
+CUSTOMARY_MARK = {",": ".", ";": ","}  # the decimal mark that goes with a delimiter
 
 
 @dataclass(frozen=True)
@@ -51,10 +46,6 @@ def on_lines(lines: Sequence[int] | NDArray[np.int64]) -> str:
     return f"{'lines' if len(lines) > 1 else 'line'} {listing(list(lines), 12)}"
 
 
-def quoted(cell: str) -> str:
-    return repr(cell if len(cell) <= 60 else cell[:59] + "…")
-
-
 @dataclass
 class Table:
     path: str
@@ -63,8 +54,10 @@ class Table:
     columns: list[str]  # each column's cells, joined by BREAK
     lines: NDArray[np.int64]  # where each row starts in the file
     delimiter: str
-    decimal: str | None
-    notes: list[str] = field(default_factory=list)
+    decimal: str | None  # as the user gave it
+    known_decimal: str | None  # as in a model's training file
+    notes: list[str | Doubt] = field(default_factory=list)
+    marks: dict[int, str | None] = field(default_factory=dict)  # of each column read as numbers
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -78,51 +71,75 @@ class Table:
     def row(self, i: int) -> Table:
         """One row as a table, which reads 1,234 as the whole table does."""
         columns = [self.cell(i, j) for j in range(len(self.names))]
-        one = replace(self, columns=columns, lines=self.lines[i : i + 1])
-        one._marks = self._marks
+        one = replace(self, columns=columns, lines=self.lines[i : i + 1], marks={})
+        one._proven_marks = self._proven_marks
         return one
 
-    def fault(self, i: int, j: int, problem: str) -> ValueError:
+    def fault(self, i: int, j: int, problem: str, setting: str = "") -> Doubt:
         name = "" if self.is_unnamed(j) else f" ({self.names[j]})"
         where = f"{self.path}, line {self.lines[i]}, column {j + 1}{name}"
-        return ValueError(f"{where}: {quoted(self.cell(i, j))} {problem}")
+        return Doubt(f"{where}: {quoted(self.cell(i, j))} {problem}", setting)
 
     def labels(self, j: int) -> list[str | None]:
         """A column as text, with None for each gap."""
         column = self.columns[j].split(BREAK)
-        tidy = {cell: cells.tidy(cell) for cell in set(column)}
-        meaning = {cell: None if text in cells.GAPS else text for cell, text in tidy.items()}
+        meaning = {cell: cells.label(cell) for cell in set(column)}
         return [meaning[cell] for cell in column]
 
     def numbers(self, j: int) -> NDArray[np.float64]:
         """A column as numbers, with NaN for each gap and an infinity for other text."""
-        column = self.columns[j]
-        marks = [self.decimal] if self.decimal else cells.proven_marks(column)
-        if marks or ("." not in column and "," not in column):
-            return cells.numbers(column, marks[0] if marks else ".")
+        column = cells.without_symbols(self.columns[j])
+        self.marks[j] = self.decimal or cells.proven_mark(column) or self._unproven_mark(j, column)
+        return cells.numbers(column, self.marks[j] or ".")
+
+    def _unproven_mark(self, j: int, column: str) -> str | None:
+        """The decimal mark for a column whose cells, such as 1,234, could have either."""
+        if "." not in column and "," not in column:
+            return None
         point, comma = cells.numbers(column, "."), cells.numbers(column, ",")
         doubtful = np.isfinite(point) & np.isfinite(comma) & (point != comma)
-        if 2 * doubtful.sum() <= np.isinf(point).sum() or not doubtful.any():
-            return point
-        if len(self._marks) == 1:
-            return point if "." in self._marks else comma
+        if 2 * doubtful.sum() <= np.isinf(point).sum():  # no doubt, or a column of text
+            return None
+        if len(self._proven_marks) == 1:
+            return next(iter(self._proven_marks))
         i = int(doubtful.argmax())
-        usual = "," if self.delimiter == ";" else "."
-        if usual in self.cell(i, j):
-            return point if usual == "." else comma
-        either = f"could be {point[i]:g} or {comma[i]:g}: give --decimal point or --decimal comma"
-        raise self.fault(i, j, either)
+        custom = CUSTOMARY_MARK.get(self.delimiter) if len(self.names) > 1 else None
+        if self.known_decimal and custom in (None, self.known_decimal):
+            return self.known_decimal
+        if not self.known_decimal and (custom or ".") in self.cell(i, j):
+            return custom or "."
+        problem = f"could be {point[i]:g} or {comma[i]:g}: say which is the decimal mark"
+        raise self.fault(i, j, problem, "decimal")
 
     @cached_property
-    def _marks(self) -> set[str]:
-        """The decimal marks that the table's number columns prove."""
-        found = ((column, mark) for column in self.columns for mark in cells.proven_marks(column))
-        return {m for column, m in found if np.isinf(cells.numbers(column, m)).mean() < 0.1}
+    def _proven_marks(self) -> set[str]:
+        """The decimal marks that the table's columns of numbers prove."""
+        marks = set()
+        for column in map(cells.without_symbols, self.columns):
+            mark = cells.proven_mark(column)
+            if mark and np.isinf(cells.numbers(column, mark)).mean() < 0.1:
+                marks.add(mark)
+        return marks
 
-    def only_numbers(self, j: int, values: NDArray[np.float64], advice: str = "") -> None:
+    def only_numbers(
+        self, j: int, values: NDArray[np.float64], advice: str = "", setting: str = ""
+    ) -> None:
         if (text := np.isinf(values)).any():
             problem = f"is not a finite number. Correct it, or write NA for a gap{advice}"
-            raise self.fault(int(text.argmax()), j, problem)
+            raise self.fault(int(text.argmax()), j, problem, setting)
+
+    def symbol(self, j: int, values: NDArray[np.float64]) -> str:
+        """The $ or % that all of a column's numbers have. 12% beside 0.5 could mean two things."""
+        if not cells.has_symbols(self.columns[j]):
+            return ""
+        column = self.columns[j].split(BREAK)
+        first, *rest = np.flatnonzero(np.isfinite(values)).tolist()
+        symbol = cells.symbol(column[first])
+        for i in rest:
+            if cells.symbol(column[i]) != symbol:
+                other = f"{quoted(self.cell(first, j))} on line {self.lines[first]}"
+                raise self.fault(i, j, f"is not in the unit of {other}. Write them alike")
+        return symbol
 
     def named(self, name: str) -> int | None:
         """The column with this name, or else the only one that differs just in case or spacing."""
@@ -159,7 +176,10 @@ class Table:
     def no_column(self, name: str) -> ValueError:
         close = get_close_matches(name, self.names, 1) if self.has_header else []
         hint = f" (did you mean {quoted(close[0])}?)" if close else ""
-        return ValueError(f"{self.path} has no column {quoted(name)}{hint}. {self.contents()}")
+        problem = f"{self.path} has no column {quoted(name)}{hint}. {self.contents()}"
+        if self.has_header:
+            return ValueError(problem)
+        return Doubt(f"{problem}. If line {self.lines[0]} is its header, say so", "header")
 
     def contents(self) -> str:
         if not self.has_header:
@@ -174,35 +194,17 @@ def read_table(
     reading: Reading | None = None,
     names: Collection[str] = (),
     labels: Collection[str] = (),
+    decimal: str | None = None,
 ) -> Table:
-    """Read a file. Known column `names` and data `labels` help to tell a header from data."""
+    """Read a file. Known column `names`, data `labels` and a model's `decimal` settle doubts."""
     path, reading = os.fspath(path), reading or Reading()
+    content = read_bytes(path, MAX_BYTES)
     try:
-        if (size := os.stat(path).st_size) > MAX_BYTES:
-            raise ValueError(f"it has {size:,} bytes; the limit is {MAX_BYTES:,}")
-        with open(path, encoding=reading.encoding) as file:
-            return _read(path, file, reading, Known(names, labels))
-    except UnicodeError:
-        raise ValueError(
-            f"{path} is not {reading.encoding} text. Name its encoding with --encoding (such as "
-            "cp1252, gbk or utf-16), or save it as CSV in UTF-8"
-        ) from None
+        lines = lines_of(text_of(content, reading.encoding))
+        del content  # a large file should not be in memory twice
+        return _read(path, lines, reading, Known(names, labels, decimal))
     except (ValueError, csv.Error) as error:
-        raise ValueError(f"{path}: {error}") from None
-    except LookupError as error:
-        if type(error) is not LookupError:
-            raise
-        raise ValueError(f"--encoding: there is no text encoding {reading.encoding!r}") from None
-
-
-def _lines(file: TextIO) -> Iterator[str]:
-    size = 0
-    while line := file.readline(MAX_LINE + 1):
-        if len(line) > MAX_LINE:
-            raise ValueError(f"a line is longer than the limit of {MAX_LINE:,} characters")
-        yield line if size else line.removeprefix("\ufeff")
-        if (size := size + len(line)) > MAX_BYTES:  # a pipe does not tell its size beforehand
-            raise ValueError(f"it is over the limit of {MAX_BYTES:,} bytes")
+        raise Doubt(f"{path}: {error}", getattr(error, "setting", "")) from None
 
 
 def _rows(dialect: Dialect, lines: Iterator[str], blank: list[int]) -> Iterator[Row]:
@@ -219,15 +221,11 @@ def _rows(dialect: Dialect, lines: Iterator[str], blank: list[int]) -> Iterator[
                          f"too long ({error})") from None  # fmt: skip
 
 
-def _read(path: str, file: TextIO, reading: Reading, known: Known) -> Table:
-    lines = _lines(file)
+def _read(path: str, lines: Iterator[str], reading: Reading, known: Known) -> Table:
     head = list(islice(lines, HEAD))
     if not "".join(head).strip():
         raise ValueError("the file is empty")
-    delimiter = reading.delimiter and DELIMITERS.get(reading.delimiter, reading.delimiter)
-    if delimiter is not None and (len(delimiter) != 1 or delimiter in "\"'\\\r\n"):
-        raise ValueError(f"--delimiter is one character or one of {', '.join(DELIMITERS)}")
-    dialect = find_dialect(head, delimiter)
+    dialect = find_dialect(head, reading.delimiter, reading.decimal or known.decimal)
     blank: list[int] = []
     rows = _rows(dialect, chain(head, lines), blank)
     if not (top := list(islice(rows, HEAD))):
@@ -235,19 +233,20 @@ def _read(path: str, file: TextIO, reading: Reading, known: Known) -> Table:
     if (widest := max(len(row) for _, row in top)) > MAX_COLUMNS:
         raise ValueError(f"it has {widest:,} columns; the limit is {MAX_COLUMNS:,}")
 
-    layout = find_layout(top, reading.header, known)
-    skipped = [line for line, _ in top[: layout.start] if line != layout.header_line]
-    columns, places = _columns(chain(top[layout.start :], rows), layout.width, skipped)
+    width, start, header = find_heading(top, reading.header, known)
+    header_line, names = header or (None, [""] * width)
+    skipped = [line for line, _ in top[:start] if line != header_line]
+    columns, places = _columns(chain(top[start:], rows), width, skipped)
     if not places:
         raise ValueError("it has a header but no rows of data")
     blank = [line for line in blank if places[0] < line < places[-1]]
-    if layout.width == 1 and blank:  # with one column, a blank line is how a gap is written
+    if width == 1 and blank:  # with one column, a blank line is how a gap is written
         found = dict(zip(places, columns[0].split(BREAK), strict=True))
         places, blank = array("q", sorted([*places, *blank])), []
         columns = [BREAK.join(found.get(line, "") for line in places)]
-    table = Table(path, [], layout.names is not None, columns, np.array(places, np.int64),
-                  dialect.delimiter, reading.decimal)  # fmt: skip
-    _name_columns(table, layout.names or [""] * layout.width)
+    table = Table(path, [], header is not None, columns, np.array(places, np.int64),
+                  dialect.delimiter, reading.decimal, known.decimal)  # fmt: skip
+    _name_columns(table, names)
     if skipped:
         table.notes.append(f"{on_lines(skipped)} skipped: a title, units or a comment")
     if blank:
@@ -276,7 +275,7 @@ def _columns(rows: Iterator[Row], width: int, comments: list[int]) -> tuple[list
             places.append(line)
         for part, column in zip(parts, zip(*kept, strict=False), strict=False):
             part.append(BREAK.join(column))
-    parts.reverse()
+    parts.reverse()  # so that each column's parts are freed as soon as they are joined
     return [BREAK.join(parts.pop()) for _ in range(width)], places
 
 

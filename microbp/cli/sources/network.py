@@ -109,9 +109,11 @@ def saved(
     net = load(path)
     inputs, targets = [0.0] * net.sizes[0], [0.0] * net.sizes[-1]
     if data is not None and x is None and t is None:
+        from microbp.cli.table_options import naming_options
         from microbp.tables.samples import table_row
 
-        inputs, targets = table_row(net, data, row, encoding)
+        with naming_options(only=["encoding", "row"]):
+            inputs, targets = table_row(net, data, row, encoding)
     elif data is not None or x is None or t is None:
         raise ValueError("a model needs one sample: either --data FILE --row N, or --x and --t")
     xs, ts = _sample("--x", x, inputs, "input"), _sample("--t", t, targets, "target")
