@@ -3,8 +3,8 @@
     python -m benchmarks.accuracy FILE TARGET [--task TASK] [--encoding NAME]
     python -m benchmarks.accuracy
 
-With no file, it runs on tables that scikit-learn ships or generates. The defaults were not tuned
-on those. All three get the same rows over five seeds, with the same scaling of inputs and targets.
+With no file, it runs on tables that scikit-learn ships or generates. All three models get the
+same rows over five seeds, with the same scaling of inputs and targets.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from microbp.tables.datasets import Dataset, from_table
 from microbp.tables.table import Reading, Table, read_table
 
 SEEDS = range(5)
-UNTUNED: dict[str, Callable[[], Any]] = {
+BUILT_IN: dict[str, Callable[[], Any]] = {
     "diabetes": partial(datasets.load_diabetes, return_X_y=True, scaled=False),
     "breast cancer": partial(datasets.load_breast_cancer, return_X_y=True),
     "wine cultivars": partial(datasets.load_wine, return_X_y=True),
@@ -80,7 +80,7 @@ def compare(name: str, table: Table, target: str, task: str | None = None) -> No
 
 
 def generated(name: str) -> Table:
-    X, y = UNTUNED[name]()
+    X, y = BUILT_IN[name]()
     header = ",".join([*(f"x{j}" for j in range(X.shape[1])), "y"])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
@@ -102,7 +102,7 @@ def main() -> None:
         table = read_table(args.file, Reading(args.encoding), names=[args.target])
         compare(Path(args.file).name, table, args.target, args.task)
     else:
-        for name in UNTUNED:
+        for name in BUILT_IN:
             compare(name, generated(name), "y")
 
 

@@ -15,7 +15,8 @@ from microbp.tables.datasets import Dataset
 from microbp.training.prediction import predict
 
 UPDATES = 6000  # about this many, trials included, whatever the table's size
-LIGHT_DECAY = 0.5  # see weight_decay_for
+# Strengths for weight_decay_for. Regression's is multiplied by the share of variance unexplained.
+DECAY = {"classification": 0.5, "regression": 10.0}
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Recipe:
     tolerance: float  # τ; 0 never stops training
     weight_decay: float
     anneal: bool = False  # whether the step size falls to 0 along half a cosine
+    decay_follows_error: bool = False  # whether weight_decay is multiplied by the scaled error
 
 
 def weight_decay_for(strength: float, rows: int) -> float:
@@ -78,8 +80,9 @@ def recipe_for(data: Dataset, **given: Any) -> Recipe:
             batch_size=batch_size,
             epochs=epochs_for(rows, batch_size),
             tolerance=0.0,
-            weight_decay=weight_decay_for(LIGHT_DECAY, rows),
+            weight_decay=weight_decay_for(DECAY[data.schema.task], rows),
             anneal="lr" not in given,
+            decay_follows_error=not data.schema.classes and "weight_decay" not in given,
         )
     recipe = replace(recipe, **given)
 
@@ -140,9 +143,13 @@ def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | Non
     measured = bool(recipe.tolerance) and factor is None
     result = Run()
 
-    def anneal(history: Any) -> None:
-        turn = min(history.epochs, recipe.epochs - 1) / recipe.epochs
-        optimizer.lr = recipe.lr * math.cos(math.pi / 2 * turn) ** 2
+    def adjust(history: Any) -> None:
+        if recipe.anneal:
+            turn = min(history.epochs, recipe.epochs - 1) / recipe.epochs
+            optimizer.lr = recipe.lr * math.cos(math.pi / 2 * turn) ** 2
+        if recipe.decay_follows_error:  # noisy targets need restraint, and exact ones do not
+            unexplained = min(1.0, 2 * history.loss[-1] / data.T.shape[1])
+            optimizer.weight_decay = recipe.weight_decay * unexplained
 
     def measure(history: Any) -> bool:
         result.errors.append(mean_squared_error(net, schema, data.X, data.T))
@@ -154,7 +161,7 @@ def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | Non
             net, data.X, data.T, optimizer, loss=LOSSES[recipe.loss], epochs=recipe.epochs,
             batch_size=recipe.batch_size, seed=seed, progress=progress,
             target_loss=recipe.tolerance / factor if recipe.tolerance and factor else None,
-            schedule=anneal if recipe.anneal else None,
+            schedule=adjust if recipe.anneal or recipe.decay_follows_error else None,
             on_epoch=measure if measured else None,
         )  # fmt: skip
     except DivergenceError as error:

@@ -55,7 +55,7 @@ def plan(data: Dataset, net: MLP, recipe: Recipe, trials: list[Trial]) -> Lines:
     if recipe.momentum:
         method.append(f"α = {recipe.momentum:g}")
     if recipe.weight_decay:
-        method.append(f"weight decay {recipe.weight_decay:.2g}")
+        method.append(_decay(recipe))
     modes = {len(data.X): "batch mode", 1: "pattern mode"}
     method.append(modes.get(recipe.batch_size, f"batches of {recipe.batch_size}"))
     return [
@@ -65,10 +65,15 @@ def plan(data: Dataset, net: MLP, recipe: Recipe, trials: list[Trial]) -> Lines:
     ]
 
 
+def _decay(settings: Recipe | Trial) -> str:
+    follows = " × the error" if settings.decay_follows_error else ""
+    return f"weight decay {settings.weight_decay:.2g}{follows}"
+
+
 def _trial(trial: Trial) -> str:
     shape = f"hidden {','.join(map(str, trial.hidden))}" if trial.hidden else "no hidden layer"
     error = f"mean squared error {figure(trial.error)} on training rows set aside"
-    return f"{shape}, weight decay {trial.weight_decay:.2g}: {error}"
+    return f"{shape}, {_decay(trial)}: {error}"
 
 
 def summary(

@@ -21,6 +21,7 @@ MARGIN = {"classification": 0.06, "regression": 0.0}
 class Trial:
     hidden: tuple[int, ...]
     weight_decay: float
+    decay_follows_error: bool
     error: float  # the mean squared error on the rows set aside
     updates: int
 
@@ -32,10 +33,11 @@ def choose(
     rows = len(data.X)
     if data.problem or rows < FEWEST_ROWS or "weight_decay" in given or recipe.tolerance:
         return recipe, []
-    candidates = [recipe, replace(recipe, weight_decay=recipes.weight_decay_for(HEAVY_DECAY, rows))]
+    heavy = recipes.weight_decay_for(HEAVY_DECAY, rows)
+    candidates = [recipe, replace(recipe, weight_decay=heavy, decay_follows_error=False)]
     if "hidden" not in given and "activation" not in given:
-        decay = recipes.weight_decay_for(LINEAR_DECAY, rows)
-        candidates.append(replace(recipe, hidden=(), weight_decay=decay))
+        light = recipes.weight_decay_for(LINEAR_DECAY, rows)
+        candidates.append(replace(recipe, hidden=(), weight_decay=light))
 
     labels = data.T.argmax(axis=1) if data.schema.classes else None
     kept, aside = split(np.arange(rows), labels, SET_ASIDE, seed)
@@ -61,4 +63,4 @@ def _try(data: Dataset, recipe: Recipe, seed: int) -> Trial:
     schema = replace(data.schema, loss=recipe.loss)
     with np.errstate(all="ignore"):
         error = recipes.mean_squared_error(net, schema, data.X_test, data.T_test)
-    return Trial(recipe.hidden, recipe.weight_decay, error, run.updates)
+    return Trial(recipe.hidden, recipe.weight_decay, recipe.decay_follows_error, error, run.updates)

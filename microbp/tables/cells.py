@@ -33,6 +33,7 @@ def _proof(mark: str) -> re.Pattern[str]:
 
 
 _NUMBER = {mark: _number(mark) for mark in _OTHER}
+_FOR_FLOAT = {mark: str.maketrans(mark, ".", f"{_OTHER[mark]} '’") for mark in _OTHER}
 _PROOF = {mark: _proof(mark) for mark in _OTHER}
 _BEFORE_NUMBER = rf"(?<![\d.,])[{SYMBOLS}][ \xa0\u202f]*(?=[+−-]?[.,]?\d)"
 _AFTER_NUMBER = rf"(?<=\d)[ \xa0\u202f]?[{SYMBOLS}](?![\d.,])"
@@ -84,9 +85,9 @@ def without_symbols(text: str) -> str:
 
 def number(cell: str, mark: str) -> float:
     """The cell's number given the decimal mark; NaN for a gap, and an infinity for other text."""
-    cell = _plain(without_symbols(cell))
+    cell = _SYMBOL.sub("", _plain(cell))
     if _NUMBER[mark].fullmatch(cell):
-        return float(re.sub(rf"[{_OTHER[mark]} '’]", "", cell).replace(",", "."))
+        return float(cell.translate(_FOR_FLOAT[mark]))
     return math.nan if cell.lower() in _NUMBER_GAPS else math.inf
 
 

@@ -44,9 +44,10 @@ def find_heading(rows: list[Row], has_header: bool | None, known: Known) -> Head
     def could_be_data(cells: list[str]) -> bool:
         return _mostly_numbers([cells[j] for j in numeric]) if numeric else not is_title(cells)
 
-    def likeness_to_header(i: int) -> tuple[bool, int, bool]:
-        no_blank_line_below = rows[i + 1][0] == rows[i][0] + 1
-        return is_named(fitting[i]), sum(map(is_text, fitting[i])), no_blank_line_below
+    def likeness_to_header(i: int) -> tuple[bool, bool, int, bool]:
+        cells, no_blank_line_below = fitting[i], rows[i + 1][0] == rows[i][0] + 1
+        words = sum(map(is_text, cells))
+        return is_named(cells), not is_comment(cells, width), words, no_blank_line_below
 
     first = next((i for i, cells in fitting.items() if could_be_data(cells)), min(fitting))
     below_titles = next((i for i in range(first) if not is_title(rows[i][1])), first)
@@ -109,7 +110,8 @@ def _uneven_header(row: Row, data: list[Row], width: int) -> Row | None:
     line, names = row
     if names[0] == "#" and len(names) == width + 1:
         return line, names[1:]
-    if len(names) in (1, width) or is_comment(names, width) or any(map(is_number, names)):
+    words = _used(names) > 1 and not any(map(is_number, names))
+    if not words or len(names) == width or is_comment(names, width):
         return None
     firsts = [cells[0] for _, cells in data]
     if len(names) == width - 1 and len(set(firsts)) == len(firsts) > 2:

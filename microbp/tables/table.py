@@ -143,14 +143,9 @@ class Table:
 
     def named(self, name: str) -> int | None:
         """The column with this name, or else the only one that differs just in case or spacing."""
-        if name in self._places:
-            return self._places[name]
         alike = self._alike.get(cells.name_key(name), [])
-        return alike[0] if len(alike) == 1 else None
-
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {name: j for j, name in enumerate(self.names)}
+        exact = [j for j in alike if self.names[j] == name]
+        return (exact or alike)[0] if exact or len(alike) == 1 else None
 
     @cached_property
     def _alike(self) -> dict[str, list[int]]:

@@ -178,7 +178,7 @@ def test_the_loss_of_one_row(table, model):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("", "--target. Its columns are: 1 length, 2 mass, 3 soil and 4 kind"),
+        ("", "Its columns are: 1 length, 2 mass, 3 soil and 4 kind. Choose one (--target)"),
         ("--target knid", "did you mean 'kind'?). Its columns are: 1 length"),
         ("--target 5", "no column '5'"),
         ("--target 4 --features 3-4", "both a target and a feature"),
@@ -207,6 +207,75 @@ def test_mistakes_are_caught_before_training(table, monkeypatch, options, messag
     assert message in result.status and not result.out and table.read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    ("content", "option"),
+    [
+        ("x,y\né,1\n".encode("cp1252"), "(--encoding"),
+        ('x,y\n"1,234",1\n"2,500",2\n', "(--decimal point or --decimal comma)"),
+        ("0,1,2\n5,6,7\n8,9,3\n", "(--header or --no-header)"),
+        ("x,y\n1,2,3,4\n5,6,7,8\n", "(--delimiter)"),
+        ("x,y\n1,1.5\nbig,2.5\n3,3.5\n", "(--features)"),
+        ("x,y\n1,1.5\n2,big\n4,3.5\n", "(--task classification)"),
+        ("x,y\n1.5,1\n2.5,2\n4.5,1\n", "(--task regression)"),
+    ],
+)
+def test_the_option_that_settles_a_doubt_is_named(table, content, option):
+    result = run("train", write(table, content), "--target", 2, *QUICK)
+    assert option in (result.status or result.out)
+
+
+def test_other_commands_name_only_options_that_they_have(table, model):
+    write(table, "length,mass,soil,kind\n1,2,é,ash\n".encode("cp1252"))
+    assert "(--encoding" in run("predict", model, table).status
+    assert "(--encoding" in run("step", model, "--data", table).status
+    write(table, "1,2\n3,4\n")
+    assert "(--delimiter)" in run("predict", model, table).status
+    assert "--delimiter" not in run("step", model, "--data", table).status
+
+
+def noisy_table(path, classes):
+    """A linear signal in 3 of 12 features, under much noise. Gives the best score possible."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 12))
+    signal = X[:, :3].sum(axis=1)
+    y = signal + 2 * rng.normal(size=len(X))
+    write(path, np.c_[X, y > 0 if classes else y].tolist())
+    return np.mean((signal > 0) == (y > 0)) if classes else np.std(y - signal)
+
+
+@pytest.mark.parametrize("classes", [True, False])
+def test_noise_is_not_learnt_by_default(table, classes):
+    best, measure = noisy_table(table, classes), "accuracy" if classes else "rmse"
+    report = train(table, "--target", 13)
+    assert report["train"][measure] == pytest.approx(best, rel=0.05)
+    assert report["test"][measure] == pytest.approx(best, rel=0.1)
+    assert report["updates"] + sum(trial["updates"] for trial in report["trials"]) <= 6000
+    unrestrained = train(table, "--target", 13, "--weight-decay", 0)
+    assert unrestrained["train"][measure] != pytest.approx(best, rel=0.2)
+    assert unrestrained["trials"] == []
+
+
+def test_trials_keep_a_curve_and_what_the_user_chose(table):
+    x = np.linspace(-3, 3, 200)
+    report = train(write(table, np.c_[x, np.sin(2 * x)].tolist()), "--target", 2)
+    assert (
+        report["sizes"] == [1, 32, 32, 1]
+        and report["test"]["rmse"] < report["constant"]["rmse"] / 20
+    )
+    noisy_table(table, classes=False)
+    report = train(table, "--target", 13, "--hidden", 5, "--epochs", 7)
+    assert (report["sizes"], report["epochs"]) == ([12, 5, 1], 7)
+    assert [trial["hidden"] for trial in report["trials"]] == [[5], [5]]
+
+
+def test_pure_noise_is_not_trained_again_for_advice(table, monkeypatch):
+    runs, fit = [], training.fit
+    monkeypatch.setattr(training, "fit", lambda *a, **k: runs.append(k) or fit(*a, **k))
+    write(table, np.random.default_rng(0).normal(size=(1000, 4)).tolist())
+    report = train(table, "--target", 4)
+    assert len(runs) == len(report["trials"]) + 1 and "mostly noise" in report["advice"][0]
+
+
 def test_divergence_harms_no_file(table, model):
     old = model.read_bytes()
     result = run("train", table, "--target", "mass", "--optimizer", "sgd", "--lr", 1e9, "-o", model)
@@ -220,7 +289,9 @@ def test_ctrl_c_keeps_the_new_model_and_the_old(table, model, monkeypatch):
 
     old = model.read_bytes()
     monkeypatch.setattr(training.ProgressBar, "show", interrupt)
-    result = run("train", table, "--target", "kind", "-o", model, "--json")
+    during_trials = run("train", table, "--target", "kind", "-o", model, "--json")
+    assert during_trials.status == 130 and list(model.parent.glob("*.json")) == [model]
+    result = run("train", table, "--target", "kind", "--weight-decay", 0, "-o", model, "--json")
     report = json.loads(result.out)
     assert (result.status, report["interrupted"], report["epochs"]) == (130, True, 3)
     assert model.read_bytes() == old and load(report["model"]).schema.classes == (

@@ -121,8 +121,10 @@ def test_an_op_must_be_the_one_that_was_saved(path):
         ('"relu"', '"add"', "unknown activation"),
         ('"shared": []', '"shared": [[1, 0]]', "shared weights"),
         ('"clay", ', "", "do not fit"),
+        ('"has_header"', '"decimal": ";", "has_header"', "decimal mark"),
+        ('"scale": 2.0', '"scale": Infinity', "scale is not valid"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_damage_is_named(path, old, new, message):
     with pytest.raises(ValueError, match=message):
@@ -154,3 +156,12 @@ def test_a_killed_save_leaves_the_old_file(path):
     killed += "microbp.MLP([2, 50, 1]).save(sys.argv[1])"
     assert subprocess.run([sys.executable, "-c", killed, path]).returncode == 9
     assert path.read_bytes() == old
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's limit on address space")
+def test_a_small_model_loads_in_little_memory(path):
+    MLP([2, 1], seed=0).save(path)
+    script = "import resource, sys; resource.setrlimit(resource.RLIMIT_AS, (450_000 * 1024,) * 2); "
+    script += "import microbp; print(microbp.load(sys.argv[1]).sizes)"
+    loaded = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
+    assert loaded.stdout == "[2, 1]\n", loaded.stderr

@@ -3,6 +3,8 @@
 import csv
 import math
 import random
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,9 +12,10 @@ from helpers.tables import HEADER, plants, text_of, write
 from hypothesis import given
 from hypothesis import strategies as st
 
-from microbp.tables import cells
+from microbp.tables import cells, text
 from microbp.tables import table as tables
 from microbp.tables.datasets import from_table
+from microbp.tables.doubt import Doubt
 from microbp.tables.table import Reading, read_table
 
 ROWS = plants()
@@ -63,6 +66,8 @@ FORMS = {
     "comments": "# one, two\n" + CLEAN + "# the end\n",
     "numpy's header": "# " + text_of(ALL, " "),
     "sep line": "sep=;\n" + text_of(ALL, ";"),
+    "sep line, no header": "sep=;\n" + text_of(ROWS, ";"),
+    "comment as wide as the table": "# a, b, c, d\n" + CLEAN,
     "units": text_of([HEADER, ["cm", "g", "", ""], *ROWS]),
     "dashes for units": text_of([HEADER, ["-"] * 4, *ROWS]),
     "blank rows": "\n" + CLEAN.replace("oak\n", "oak\n\n  \n,,,\n"),
@@ -79,7 +84,6 @@ NUMBERED = {
     "No.": text_of([["No.", *HEADER]] + [[i * 7, *r] for i, r in enumerate(ROWS)]),
     "shuffled": text_of([["k", *HEADER]] + [[i * 7 % 60, *r] for i, r in enumerate(ROWS)]),
     "no header": text_of([[i, *r] for i, r in enumerate(ROWS)]),
-    "serials": text_of([[842302 + i * 911, *r] for i, r in enumerate(ROWS)]),
     "names": text_of([["name", *HEADER]] + [[f"tree {i}", *r] for i, r in enumerate(ROWS)]),
     "constant": text_of([["site", *HEADER]] + [[4, *r] for r in ROWS]),
 }
@@ -110,6 +114,51 @@ def test_ids_are_left_out_and_reported(read, form):
     assert len(data.left_out) == 1
     assert_same(data, from_table(read(CLEAN), ["kind"]))
     assert len(from_table(read(NUMBERED[form]), ["5"], ["1-3"]).schema.features) == 3
+
+
+@pytest.mark.parametrize("header", [[], [["income", *HEADER]]])
+@pytest.mark.parametrize(("least", "step"), [(21_000, 911), (1950, 1)])
+def test_distinct_whole_numbers_are_a_feature_with_a_note(read, header, least, step):
+    data = from_table(read(header + [[least + i * step, *r] for i, r in enumerate(ROWS)]), ["5"])
+    assert (len(data.schema.features), data.left_out) == (4, {})
+    assert [note.setting for note in data.notes] == ["features"]
+
+
+@pytest.mark.parametrize(
+    ("written", "symbol"),
+    [
+        (["$1.50", "-$1.00", "$-2", "$1,200.00"], "$"),
+        (["1.5%", "-1%", "−2 %", "1200%"], "%"),
+        (["1,50 €", "-1,00\xa0€", "-2 €", "1.200,00 €"], "€"),
+        (["£ 1.5", "-£1", "-£2", "£1200"], "£"),
+    ],
+)
+@pytest.mark.parametrize("header", [[], [["price", "y"]]])
+def test_money_and_percentages_are_numbers(read, written, symbol, header):
+    table = read(header + [[cell, i + 0.5] for i, cell in enumerate([*written, "NA"])])
+    np.testing.assert_array_equal(table.numbers(0), [1.5, -1, -2, 1200, np.nan])
+    (feature,) = from_table(table, ["2"]).schema.features
+    assert (feature.symbol, feature.categories, feature.centre) == (symbol, (), 299.625)
+    assert from_table(table, ["1"]).schema.targets == (feature,)
+
+
+@pytest.mark.parametrize("odd", ["0.5", "$5"])
+def test_a_column_has_one_unit(read, odd):
+    with pytest.raises(ValueError, match=r"line 4, column 1.*unit of '12%' on line 2"):
+        from_table(read([["x", "y"], ["12%", 1.5], ["7%", 2.5], [odd, 3.5]]), ["y"])
+
+
+def test_symbols_alone_are_categories(read):
+    rows = [["$" * (1 + i % 3), i / 2] for i in range(12)]
+    (feature,) = from_table(read([["price", "y"], *rows]), ["y"]).schema.features
+    assert feature.categories == ("$", "$$", "$$$")
+
+
+@pytest.mark.parametrize("task", [None, "classification", "regression"])
+def test_an_empty_target_is_named(read, task):
+    table = read([["y", *HEADER]] + [["", *row] for row in ROWS])
+    with pytest.raises(ValueError, match="the target, y, is empty"):
+        from_table(table, ["y"], task=task)
 
 
 def test_a_lone_counting_column_is_a_feature(read):
@@ -148,16 +197,27 @@ def test_categories_that_only_look_alike_or_like_numbers(read):
 
 def test_encodings(read):
     content = CLEAN.replace("oak", "橡树").encode("gbk")
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(Doubt, match="line 4 is not utf-8") as doubt:
         read(content)
+    assert doubt.value.setting == "encoding"
+    assert read(content, encoding="cp936").cell(2, 3) == "橡树"
+    with pytest.raises(ValueError, match="no text encoding 'base64'"):
+        read(content, encoding="base64")
     assert read(content, encoding="gbk").cell(2, 3) == "橡树"
     with pytest.raises(ValueError, match="no text encoding 'klingon'"):
         read(content, encoding="klingon")
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-8"])
+def test_a_byte_order_mark_names_the_encoding(read, encoding):
+    content = ("\ufeff" + CLEAN.replace("oak", "橡树")).encode(encoding)
+    for table in (read(content), read(content, encoding="cp1252")):
+        assert (table.names, table.cell(2, 3)) == (HEADER, "橡树")
+
+
 def test_a_doubtful_decimal_mark(read):
     content = 'x,y\n"1,234",1\n"2,500",2\n'
-    with pytest.raises(ValueError, match=r"line 2, column 1.*1234 or 1.234.*--decimal"):
+    with pytest.raises(ValueError, match=r"line 2, column 1.*1234 or 1.234.*decimal mark"):
         read(content).numbers(0)
     assert read(content, decimal=",").numbers(0).tolist() == [1.234, 2.5]
     assert read(content, decimal=".").numbers(0).tolist() == [1234, 2500]
@@ -167,7 +227,7 @@ def test_a_doubtful_decimal_mark(read):
 
 @pytest.mark.parametrize("first", [[0, 1, 2, 3], [400, 402, "soil", "kind"]])
 def test_a_doubtful_header(read, first):
-    with pytest.raises(ValueError, match=r"line 1.*--header or --no-header"):
+    with pytest.raises(ValueError, match=r"line 1, with .* names the columns or holds data"):
         read([first, *ROWS])
     assert len(read([first, *ROWS], header=True)) == 60
     assert len(read([first, *ROWS], header=False)) == 61
@@ -199,8 +259,12 @@ def with_row(line, at=5, rows=ALL):
         (CLEAN.replace(".", ","), "line 2 has 6 cells, but the header on line 1 has 4"),
         (CLEAN.replace(",clay", " g,clay").replace(",wet", " g,wet"), "line 2, column 2.* unit"),
         (text_of([HEADER, *ROWS[::3]]), "only one class, 'ash'"),
+        (b"PK\x03\x04\x14\x00\xff", "workbook.*Save the sheet as CSV"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", "workbook"),
+        (CLEAN.encode("utf-16-le"), "line 1 holds a NUL.*encoding"),
+        ("Plants,spring\n" + text_of(ROWS), "If line 1 is a title, start it with '# '"),
     ],
-    ids=range(19),
+    ids=range(23),
 )
 def test_bad_tables_name_the_cause(read, content, message):
     with pytest.raises(ValueError, match=message):
@@ -211,7 +275,7 @@ def test_bad_tables_name_the_cause(read, content, message):
     ("limit", "size"), [("MAX_BYTES", 99), ("MAX_COLUMNS", 3), ("MAX_LINE", 9)]
 )
 def test_limits(read, monkeypatch, limit, size):
-    monkeypatch.setattr(tables, limit, size)
+    monkeypatch.setattr(text if limit == "MAX_LINE" else tables, limit, size)
     with pytest.raises(ValueError, match=f"limit (is|of) {size}"):
         read(CLEAN)
 
@@ -265,3 +329,9 @@ def test_random_tables_in_every_form(read, delimiter, mark):
         assert table.has_header == bool(names)
         j = kinds.index("real")
         assert table.numbers(j).tolist() == [float(row[j].replace(",", ".")) for row in rows]
+
+
+def test_the_reader_names_no_command_line_option():
+    sources = list(Path(tables.__file__).parent.glob("*.py"))
+    assert len(sources) > 5
+    assert not [path.name for path in sources if re.search(r"--[a-z]", path.read_text("utf-8"))]
