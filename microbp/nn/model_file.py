@@ -8,13 +8,9 @@ from __future__ import annotations
 import json
 import math
 import os
-import sys
 from dataclasses import asdict
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-
-import msgspec
-from msgspec import Meta, Struct
+from typing import TYPE_CHECKING, Any
 
 from microbp.nn.losses import LOSSES
 from microbp.nn.network import ACTIVATIONS, MLP, Activation, Layer, Neuron
@@ -26,39 +22,11 @@ from microbp.support.user_ops import USER_OPS, find_op
 from microbp.value import ROLES, Value
 
 if TYPE_CHECKING:
-    from microbp.data.schema import Schema
+    from microbp.data.schema import Column, Schema
 
 FORMAT, VERSION = "microbp-model", 1
 MAX_BYTES = 500_000_000
 PROBES = (-1.7, 0.3, 2.1)  # a user's op is known again by its name and its values here
-
-Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
-Index = Annotated[int, Meta(ge=0)]
-
-
-class SavedOp(Struct):
-    op: str
-    values: tuple[Finite | None, Finite | None, Finite | None]
-
-
-class SavedLayer(Struct):
-    activation: str | SavedOp | list[str | SavedOp]
-    weights: list[list[Finite]]
-    biases: list[Finite | None]
-
-    @property
-    def activations(self) -> list[str | SavedOp]:
-        g = self.activation
-        return g if isinstance(g, list) else [g] * len(self.biases)
-
-
-class SavedNetwork(Struct):
-    version: Literal[1]
-    sizes: Annotated[list[Annotated[int, Meta(gt=0)]], Meta(min_length=2)]
-    layers: list[SavedLayer]
-    shared: tuple[tuple[Index, Index], ...] = ()
-    labels: tuple[tuple[Index, str | None, str | None], ...] = ()
-    table: Any = None  # a Schema. Its module is imported only when needed, since it loads NumPy
 
 
 def save(net: MLP, path: str | os.PathLike[str]) -> None:
@@ -87,11 +55,11 @@ def load(path: str | os.PathLike[str]) -> MLP:
         raise ValueError(f"{path} is from a newer microbp (model file version {version}; this one "
                          f"reads up to {VERSION}): upgrade microbp")  # fmt: skip
     try:
-        saved = _check(record)
-    except ValueError as error:
+        schema = _check(record)
+    except (ValueError, OverflowError) as error:
         raise ValueError(f"{path} is damaged: {error}") from None
     try:
-        return _build(saved)
+        return _build(record, schema)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -115,7 +83,8 @@ def _describe(net: MLP) -> dict[str, Any]:
 
     record: dict[str, Any] = {"format": FORMAT, "version": VERSION, "sizes": net.sizes}
     if net.schema is not None:
-        record["table"] = asdict(net.schema, dict_factory=_without_unset)
+        table = asdict(net.schema, dict_factory=_without_unset)
+        record["table"] = json.loads(json.dumps(table))  # tuples become lists
     record["layers"] = [_describe_layer(layer) for layer in net.layers]
     first: dict[Value, int] = {}
     record["shared"] = [[i, first[w]] for i, w in enumerate(weights) if first.setdefault(w, i) < i]
@@ -166,88 +135,129 @@ def _probe(op: Op) -> list[float | None]:
 # Checking a record. Nothing is built until all that it claims is known to be there.
 
 
-def _check(record: dict[str, Any]) -> SavedNetwork:
-    try:
-        saved = msgspec.convert(record, SavedNetwork)
-    except msgspec.ValidationError as error:
-        raise ValueError(f"an entry is missing, not finite or of the wrong kind: {error}") from None
-    depth = len(saved.sizes) - 1
-    _need(len(saved.layers) == depth, f"it should have {depth} layer(s)")
+def _is_list(x: Any, length: int | None = None) -> bool:
+    return type(x) is list and length in (None, len(x))
+
+
+def _finite(xs: Any, length: int, gaps: bool = False) -> bool:
+    if not _is_list(xs, length):
+        return False
+    xs = [x for x in xs if x is not None] if gaps else xs
+    return set(map(type, xs)) <= {float, int} and all(map(math.isfinite, xs))
+
+
+def _texts(xs: Any) -> bool:
+    return _is_list(xs) and all(type(x) is str for x in xs) and len(set(xs)) == len(xs)
+
+
+def _is_activation(g: Any) -> bool:
+    if type(g) is dict:
+        return type(g.get("op")) is str and _finite(g.get("values"), len(PROBES), gaps=True)
+    return type(g) is str and (g in ACTIVATIONS or (g in OPS and len(OPS[g].partials) == 1))
+
+
+def _activations(layer: dict[str, Any]) -> list[Any]:
+    g = layer.get("activation")
+    return g if type(g) is list else [g] * len(layer["biases"])
+
+
+def _check(record: dict[str, Any]) -> Schema | None:
+    _need(record.get("version") == VERSION, "it has no valid version")
+    sizes: Any = record.get("sizes")
+    layers: Any = record.get("layers")
+    valid = _is_list(sizes) and len(sizes) > 1 and all(type(n) is int and n > 0 for n in sizes)
+    _need(valid, "its sizes are not two or more positive whole numbers")
+    _need(_is_list(layers, len(sizes) - 1), f"it should have {len(sizes) - 1} layer(s)")
     flat: list[float] = []
-    for l, (layer, (n, m)) in enumerate(zip(saved.layers, pairwise(saved.sizes), strict=True)):
-        shaped = len(layer.weights) == m and all(len(row) == n for row in layer.weights)
-        _need(shaped, f"layer {l} should have {m} × {n} weights")
-        _need(len(layer.biases) == m, f"layer {l} should have {m} biases")
-        known = len(layer.activations) == m and all(map(_is_activation, layer.activations))
-        _need(known, f"layer {l} has an unknown activation")
-        for row, b in zip(layer.weights, layer.biases, strict=True):
+    for l, (layer, (n, m)) in enumerate(zip(layers, pairwise(sizes), strict=True)):
+        W = layer.get("weights") if type(layer) is dict else None
+        valid = _is_list(W, m) and all(_finite(row, n) for row in W or ())
+        _need(valid, f"layer {l} should have {m} × {n} finite weights")
+        _need(_finite(layer.get("biases"), m, gaps=True), f"layer {l} needs {m} finite biases")
+        activations = _activations(layer)
+        valid = len(activations) == m and all(map(_is_activation, activations))
+        _need(valid, f"layer {l} has an unknown activation")
+        for row, b in zip(layer["weights"], layer["biases"], strict=True):
             flat += row if b is None else [*row, b]
-    for i, first in saved.shared:
-        _need(first < i < len(flat) and flat[i] == flat[first], "its shared weights do not match")
-    for i, _, role in saved.labels:
-        _need(i < len(flat) and role in ROLES, "its weights' labels are not valid")
-    if saved.table is not None:
-        saved.table = _schema(saved.table, saved.sizes)
-    return saved
 
+    def is_entry(x: Any, length: int) -> bool:
+        return _is_list(x, length) and type(x[0]) is int and 0 <= x[0] < len(flat)
 
-def _is_activation(g: str | SavedOp) -> bool:
-    return isinstance(g, SavedOp) or g in ACTIVATIONS or (g in OPS and len(OPS[g].partials) == 1)
+    def is_twin(x: Any) -> bool:
+        earlier = is_entry(x, 2) and type(x[1]) is int and 0 <= x[1] < x[0]
+        return earlier and flat[x[0]] == flat[x[1]]
+
+    shared, labels = record.get("shared", []), record.get("labels", [])
+    _need(_is_list(shared) and all(map(is_twin, shared)), "its shared weights do not match")
+    valid = _is_list(labels) and all(
+        is_entry(x, 3) and isinstance(x[1], str | None) and x[2] in ROLES for x in labels
+    )
+    _need(valid, "its weights' labels are not valid")
+    return None if record.get("table") is None else _schema(record["table"], sizes)
 
 
 def _schema(table: Any, sizes: list[int]) -> Schema:
     from microbp.data.schema import Schema
 
-    try:
-        schema = msgspec.convert(table, Schema)
-    except msgspec.ValidationError as error:
-        raise ValueError(f"its table is not valid: {error}") from None
-    columns = schema.features + schema.targets
-    names = [column.name for column in columns]
-    for texts in (names, schema.columns, *(column.categories for column in columns)):
-        _need(len(set(texts)) == len(texts), "its table repeats a name or a category")
-    _need(set(names) <= set(schema.columns), "its columns' names do not match")
-    for column in columns:
-        for centre, scale in [(column.centre, column.scale), column.squash or (0, 1)]:
-            _need(math.isfinite(centre) and 0 < scale < math.inf, "a column's scale is not valid")
-    mixed = len(schema.targets) > 1 and any(column.categories for column in schema.targets)
-    _need(not mixed and not any(c.squash for c in schema.targets), "its targets are not valid")
-    _need(schema.loss in LOSSES, "its table names no known loss")
-    _need(schema.decimal in (None, ".", ","), "its table names no known decimal mark")
+    _need(type(table) is dict and _texts(table.get("columns")), "its table lists no columns")
+    _need(table.get("loss") in list(LOSSES), "its table names no known loss")
+    _need(type(table.get("has_header")) is bool, "its table's has_header is not true or false")
+    parts = [table.get("features"), table.get("targets")]
+    _need(all(_is_list(part) and part for part in parts), "its table lacks features or targets")
+    features, targets = (tuple(map(_column, part)) for part in parts)
+    names = [column.name for column in features + targets]
+    _need(_texts(names) and set(names) <= set(table["columns"]), "its columns' names do not match")
+    mixed = len(targets) > 1 and any(column.categories for column in targets)
+    _need(not mixed and not any(c.squash for c in targets), "its targets are not valid")
+    columns, decimal = tuple(table["columns"]), table.get("decimal")
+    _need(decimal in (None, ".", ","), "its table names no known decimal mark")
+    schema = Schema(features, targets, table["loss"], columns, table["has_header"], decimal)
     _need(schema.sizes == (sizes[0], sizes[-1]), "its table's columns do not fit its layers")
     return schema
+
+
+def _column(entry: Any) -> Column:
+    from microbp.data.schema import Column
+
+    _need(type(entry) is dict and _texts(entry.get("categories")), "a column is not valid")
+    pairs = [[entry.get("centre"), entry.get("scale")], entry.get("squash") or [0, 1]]
+    _need(all(_finite(pair, 2) and pair[1] > 0 for pair in pairs), "a column's scale is not valid")
+    squash = tuple(entry["squash"]) if entry.get("squash") else None
+    centre, scale = pairs[0]
+    _need(type(symbol := entry.get("symbol", "")) is str, "a column's symbol is not text")
+    return Column(entry.get("name"), tuple(entry["categories"]), centre, scale, squash, symbol)
 
 
 # From a checked record to a network.
 
 
-def _build(saved: SavedNetwork) -> MLP:
-    net = MLP(saved.sizes, seed=0)
-    net.schema = saved.table
-    for layer, entry in zip(net.layers, saved.layers, strict=True):
-        parts = zip(layer.neurons, entry.weights, entry.biases, entry.activations, strict=True)
-        for unit, row, b, g in parts:
+def _build(record: dict[str, Any], schema: Schema | None) -> MLP:
+    net = MLP(record["sizes"], seed=0)
+    net.schema = schema
+    for layer, saved in zip(net.layers, record["layers"], strict=True):
+        parts = zip(layer.neurons, saved["weights"], saved["biases"], strict=True)
+        for (unit, row, b), g in zip(parts, _activations(saved), strict=True):
             for w, data in zip(unit.w, row, strict=True):
-                w.data = data
+                w.data = float(data)
             unit.b = None if b is None else Value(b, role="weight")
             unit.activation = _activation(g)
     weights = net.parameters()
-    for i, label, role in saved.labels:
+    for i, label, role in record.get("labels", []):
         weights[i].label, weights[i].role = label, role
-    if twins := {weights[i]: weights[first] for i, first in saved.shared}:
+    if twins := {weights[i]: weights[first] for i, first in record.get("shared", [])}:
         for unit in (unit for layer in net.layers for unit in layer.neurons):
             unit.w = [twins.get(w, w) for w in unit.w]
             unit.b = None if unit.b is None else twins.get(unit.b, unit.b)
     return net
 
 
-def _activation(saved: str | SavedOp) -> Activation:
-    if isinstance(saved, str):
+def _activation(saved: Any) -> Activation:
+    if type(saved) is str:
         return saved if saved in ACTIVATIONS else OPS[saved]
-    op = find_op(saved.op, built_in=False)
+    op = find_op(saved["op"], built_in=False)
     same = len(op.partials) == 1 and all(
         a == b if a is None or b is None else math.isclose(a, b, abs_tol=1e-12)
-        for a, b in zip(_probe(op), saved.values, strict=True)
+        for a, b in zip(_probe(op), saved["values"], strict=True)
     )
     _need(same, f"op {op.name!r} is defined differently here than when the network was saved")
     return op

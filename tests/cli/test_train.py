@@ -257,11 +257,10 @@ def test_noise_is_not_learnt_by_default(table, classes):
 
 def test_trials_keep_a_curve_and_what_the_user_chose(table):
     x = np.linspace(-3, 3, 200)
-    report = train(write(table, np.c_[x, np.sin(2 * x)].tolist()), "--target", 2)
-    assert (
-        report["sizes"] == [1, 32, 32, 1]
-        and report["test"]["rmse"] < report["constant"]["rmse"] / 20
-    )
+    write(table, np.c_[x, np.sin(2 * x)].tolist())
+    reports = [train(table, "--target", 2, "--seed", seed) for seed in range(5)]
+    assert [report["sizes"] for report in reports] == [[1, 32, 32, 1]] * 5
+    assert np.mean([r["test"]["rmse"] / r["constant"]["rmse"] for r in reports]) < 1 / 20
     noisy_table(table, classes=False)
     report = train(table, "--target", 13, "--hidden", 5, "--epochs", 7)
     assert (report["sizes"], report["epochs"]) == ([12, 5, 1], 7)
