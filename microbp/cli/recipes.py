@@ -12,10 +12,11 @@ from microbp.nn import MLP, SGD, Adam
 from microbp.nn.losses import LOSSES
 from microbp.support.arguments import real, whole
 from microbp.tables.datasets import Dataset
+from microbp.training.prediction import predict
 
-UPDATES = 6000  # about this many, whatever the table's size
-# Weight decay is this over the number of rows, since more rows need less restraint.
-PRIOR = {"classification": 0.5, "regression": 20.0}
+UPDATES = 6000  # about this many, trials included, whatever the table's size
+# Strengths for weight_decay_for. Regression's is multiplied by the share of variance unexplained.
+DECAY = {"classification": 0.5, "regression": 10.0}
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,16 @@ class Recipe:
     decay_follows_error: bool = False  # whether weight_decay is multiplied by the scaled error
 
 
+def weight_decay_for(strength: float, rows: int) -> float:
+    """More rows need less restraint. The floor keeps a small table's curve from going flat."""
+    return strength / max(rows, 250)
+
+
+def epochs_for(rows: int, batch_size: int) -> int:
+    """The passes over the rows that the trials and the run have between them."""
+    return max(30, min(600, math.ceil(UPDATES / math.ceil(rows / batch_size))))
+
+
 def recipe_for(data: Dataset, **given: Any) -> Recipe:
     """The defaults that suit the data, overruled by each setting that is given and not None."""
     given = {name: value for name, value in given.items() if value is not None}
@@ -45,17 +56,34 @@ def recipe_for(data: Dataset, **given: Any) -> Recipe:
         given["batch_size"] = min(rows, whole("--batch-size", given["batch_size"], 0) or rows)
 
     if problem := data.problem:
-        lr, momentum = (problems.LR, problems.MOMENTUM) if optimizer == "sgd" else (0.01, 0.0)
-        recipe = Recipe(tuple(problem.sizes[1:-1]), "sigmoid", "squared_error", optimizer, lr,
-                        momentum, 1, 10_000, problem.tolerance, 0.0)  # fmt: skip
+        recipe = Recipe(
+            hidden=tuple(problem.sizes[1:-1]),
+            activation="sigmoid",
+            loss="squared_error",
+            optimizer=optimizer,
+            lr=problems.LR if optimizer == "sgd" else 0.01,
+            momentum=problems.MOMENTUM if optimizer == "sgd" else 0.0,
+            batch_size=1,
+            epochs=10_000,
+            tolerance=problem.tolerance,
+            weight_decay=0.0,
+        )
     else:
         batch_size = given.get("batch_size", min(rows, 32 if rows < 20_000 else 128))
-        epochs = max(30, min(600, math.ceil(UPDATES / math.ceil(rows / batch_size))))
-        lr, momentum = 0.01, 0.9 if optimizer == "sgd" else 0.0
-        decay = PRIOR[data.schema.task] / max(rows, 250)  # more would flatten a curve
-        follows = not data.schema.classes and "weight_decay" not in given
-        recipe = Recipe((32, 32), "relu", data.schema.loss, optimizer, lr, momentum, batch_size,
-                        epochs, 0.0, decay, "lr" not in given, follows)  # fmt: skip
+        recipe = Recipe(
+            hidden=(32, 32),
+            activation="relu",
+            loss=data.schema.loss,
+            optimizer=optimizer,
+            lr=0.01,
+            momentum=0.9 if optimizer == "sgd" else 0.0,
+            batch_size=batch_size,
+            epochs=epochs_for(rows, batch_size),
+            tolerance=0.0,
+            weight_decay=weight_decay_for(DECAY[data.schema.task], rows),
+            anneal="lr" not in given,
+            decay_follows_error=not data.schema.classes and "weight_decay" not in given,
+        )
     recipe = replace(recipe, **given)
 
     whole("--epochs", recipe.epochs)
@@ -94,7 +122,7 @@ class Run:
 
 def mean_squared_error(net: MLP, schema: Schema, X: Array, T: Array) -> float:
     """(1/N) Σ ‖t − z‖² in the targets' own units: what τ bounds."""
-    gaps = schema.decode(net.predict(X)) - schema.in_own_units(T)
+    gaps = schema.estimates(predict(net, X)) - schema.unscaled(T)
     return float((gaps * gaps).sum(axis=1).mean())
 
 
@@ -154,8 +182,8 @@ def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | Non
 def scores(net: MLP, data: Dataset, X: Array, T: Array) -> tuple[dict[str, Any], dict[str, Any]]:
     """The network's scores on these rows, and those of the best constant for the training rows."""
     schema = net.schema or data.schema
-    constant = np.broadcast_to(schema.in_own_units(data.T.mean(axis=0, keepdims=True)), T.shape)
-    truth = schema.in_own_units(T)
+    constant = np.broadcast_to(schema.unscaled(data.T.mean(axis=0, keepdims=True)), T.shape)
+    truth = schema.unscaled(T)
 
     def score(answers: Array) -> dict[str, Any]:
         if schema.classes:
@@ -169,4 +197,4 @@ def scores(net: MLP, data: Dataset, X: Array, T: Array) -> tuple[dict[str, Any],
             found["accuracy"] = float(((answers > 0.5) == (truth > 0.5)).mean())
         return found
 
-    return score(schema.decode(net.predict(X))), score(constant)
+    return score(schema.estimates(predict(net, X))), score(constant)

@@ -17,6 +17,7 @@ from microbp.nn.network import ACTIVATIONS, MLP, Activation, Layer, Neuron
 from microbp.ops import OPS, Op
 from microbp.support.files import write_atomically
 from microbp.support.operand import as_float
+from microbp.support.reading import read_bytes
 from microbp.support.user_ops import USER_OPS, find_op
 from microbp.value import ROLES, Value
 
@@ -42,10 +43,7 @@ def save(net: MLP, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> MLP:
     """The network that `net.save(path)` or `microbp train -o` wrote."""
-    with open(os.fspath(path), "rb") as file:
-        if os.fstat(file.fileno()).st_size > MAX_BYTES:
-            raise ValueError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a model file")
-        content = file.read(MAX_BYTES)
+    content = read_bytes(path, MAX_BYTES)
     try:
         record = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -85,7 +83,8 @@ def _describe(net: MLP) -> dict[str, Any]:
 
     record: dict[str, Any] = {"format": FORMAT, "version": VERSION, "sizes": net.sizes}
     if net.schema is not None:
-        record["table"] = json.loads(json.dumps(asdict(net.schema)))  # tuples become lists
+        table = asdict(net.schema, dict_factory=_without_unset)
+        record["table"] = json.loads(json.dumps(table))  # tuples become lists
     record["layers"] = [_describe_layer(layer) for layer in net.layers]
     first: dict[Value, int] = {}
     record["shared"] = [[i, first[w]] for i, w in enumerate(weights) if first.setdefault(w, i) < i]
@@ -93,6 +92,10 @@ def _describe(net: MLP) -> dict[str, Any]:
         [i, w.label, w.role] for w, i in first.items() if w.label is not None or w.role != "weight"
     ]
     return record
+
+
+def _without_unset(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {key: value for key, value in fields if value or key not in ("decimal", "symbol")}
 
 
 def _exactly(kind: type, parts: list[Any]) -> None:
@@ -104,9 +107,7 @@ def _exactly(kind: type, parts: list[Any]) -> None:
 def _describe_layer(layer: Layer) -> dict[str, Any]:
     units = layer.neurons
     uniform = all(unit.activation == units[0].activation for unit in units)
-    activations = [
-        _describe_activation(unit.activation) for unit in units[: 1 if uniform else None]
-    ]
+    activations = [_describe_activation(unit.activation) for unit in units]
     return {
         "activation": activations[0] if uniform else activations,
         "weights": [[as_float(w.data) for w in unit.w] for unit in units],
@@ -182,12 +183,12 @@ def _check(record: dict[str, Any]) -> Schema | None:
     def is_entry(x: Any, length: int) -> bool:
         return _is_list(x, length) and type(x[0]) is int and 0 <= x[0] < len(flat)
 
+    def is_twin(x: Any) -> bool:
+        earlier = is_entry(x, 2) and type(x[1]) is int and 0 <= x[1] < x[0]
+        return earlier and flat[x[0]] == flat[x[1]]
+
     shared, labels = record.get("shared", []), record.get("labels", [])
-    valid = _is_list(shared) and all(
-        is_entry(x, 2) and is_entry(x[::-1], 2) and x[1] < x[0] and flat[x[0]] == flat[x[1]]
-        for x in shared
-    )
-    _need(valid, "its shared weights do not match")
+    _need(_is_list(shared) and all(map(is_twin, shared)), "its shared weights do not match")
     valid = _is_list(labels) and all(
         is_entry(x, 3) and isinstance(x[1], str | None) and x[2] in ROLES for x in labels
     )
@@ -208,7 +209,9 @@ def _schema(table: Any, sizes: list[int]) -> Schema:
     _need(_texts(names) and set(names) <= set(table["columns"]), "its columns' names do not match")
     mixed = len(targets) > 1 and any(column.categories for column in targets)
     _need(not mixed and not any(c.squash for c in targets), "its targets are not valid")
-    schema = Schema(features, targets, table["loss"], tuple(table["columns"]), table["has_header"])
+    columns, decimal = tuple(table["columns"]), table.get("decimal")
+    _need(decimal in (None, ".", ","), "its table names no known decimal mark")
+    schema = Schema(features, targets, table["loss"], columns, table["has_header"], decimal)
     _need(schema.sizes == (sizes[0], sizes[-1]), "its table's columns do not fit its layers")
     return schema
 
@@ -221,7 +224,8 @@ def _column(entry: Any) -> Column:
     _need(all(_finite(pair, 2) and pair[1] > 0 for pair in pairs), "a column's scale is not valid")
     squash = tuple(entry["squash"]) if entry.get("squash") else None
     centre, scale = pairs[0]
-    return Column(entry.get("name"), tuple(entry["categories"]), centre, scale, squash)
+    _need(type(symbol := entry.get("symbol", "")) is str, "a column's symbol is not text")
+    return Column(entry.get("name"), tuple(entry["categories"]), centre, scale, squash, symbol)
 
 
 # From a checked record to a network.
