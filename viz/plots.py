@@ -172,7 +172,12 @@ def decision_regions(
     margin = np.where(np.ptp(X, axis=0) > 0, 0.1 * np.ptp(X, axis=0), 1)
     low, high = X.min(axis=0) - margin, X.max(axis=0) + margin
     x1, x2 = np.meshgrid(*np.linspace(low, high, 400).T)
-    Z = table("the outputs", getattr(net, "predict", net)(np.c_[x1.ravel(), x2.ravel()]))
+    grid = np.c_[x1.ravel(), x2.ravel()]
+    if (schema := getattr(net, "schema", None)) and schema.classes:  # trained on a table
+        Z = net.predict(grid, probabilities=True)
+        classes = schema.classes if classes is None else classes
+    else:
+        Z = table("the outputs", getattr(net, "predict", net)(grid))
     levels = np.unique(T)
     if Z.shape[1] == 1:
         if T.shape[1] > 1 or len(levels) != 2:

@@ -16,6 +16,7 @@ from microbp.nn.losses import LOSSES
 from microbp.nn.network import ACTIVATIONS
 from microbp.support.arguments import whole
 from microbp.support.files import file_format
+from microbp.support.text import narrow
 
 LOSS_NAMES = "squared_error, softmax_cross_entropy or sigmoid_cross_entropy"
 
@@ -136,6 +137,7 @@ def train(
 def _sizes(hidden: str | None) -> tuple[int, ...] | None:
     if hidden is None:
         return None
+    hidden = narrow(hidden)
     if hidden.strip().lower() in ("", "0", "none"):
         return ()
     if not re.fullmatch(r" *[1-9]\d{0,9}( *[, ] *[1-9]\d{0,9})* *", hidden):

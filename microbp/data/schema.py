@@ -19,7 +19,7 @@ UPGRADE = (
 
 def _retired(*args: Any, **kwargs: Any) -> NoReturn:
     """Stands in for what scaled numbers around `net.predict`, which would now scale them twice."""
-    raise TypeError(f"encode, decode and in_own_units are gone. {UPGRADE}")
+    raise TypeError(f"encode, decode and in_own_units are gone, and centre is offset. {UPGRADE}")
 
 
 encode = _retired
@@ -27,7 +27,7 @@ encode = _retired
 
 @dataclass(frozen=True)
 class Column:
-    """Numbers x become (x − centre) / scale, and text becomes one-hot over `categories`.
+    """Numbers x become (x − offset) / scale, and text becomes one-hot over `categories`.
 
     A long-tailed column goes through asinh((x − a) / b) first, with (a, b) as its `squash`.
     A column's values are floats: the numbers, or indices into `categories`; NaN is a gap.
@@ -35,12 +35,16 @@ class Column:
 
     name: str
     categories: tuple[str, ...] = ()
-    centre: float = 0.0
+    offset: float = 0.0
     scale: float = 1.0
     squash: tuple[float, float] | None = None
     symbol: str = ""  # the $ or % that the table writes with each number
 
-    encode = _retired
+    encode, centre = _retired, property(_retired)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from microbp 0.1 calls the offset `centre`, as model files do."""
+        vars(self).update({"offset" if key == "centre" else key: v for key, v in state.items()})
 
     @property
     def width(self) -> int:
@@ -53,7 +57,7 @@ class Column:
         with np.errstate(over="ignore"):
             if self.squash:
                 values = np.arcsinh((values - self.squash[0]) / self.squash[1])
-            return np.where(np.isnan(values), 0.0, (values - self.centre) / self.scale)[:, None]
+            return np.where(np.isnan(values), 0.0, (values - self.offset) / self.scale)[:, None]
 
 
 def as_network_sees(columns: Sequence[Column], values: Sequence[Array]) -> Array:
@@ -104,7 +108,7 @@ class Schema:
     def unscaled(self, T: Array) -> Array:
         if self.classes:
             return T
-        return T * [c.scale for c in self.targets] + [c.centre for c in self.targets]
+        return T * [c.scale for c in self.targets] + [c.offset for c in self.targets]
 
     def answers(self, Z: Array, probabilities: bool = False) -> Array:
         """What `net.predict` gives for the network's outputs Z."""

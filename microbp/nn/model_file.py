@@ -83,7 +83,7 @@ def _describe(net: MLP) -> dict[str, Any]:
 
     record: dict[str, Any] = {"format": FORMAT, "version": VERSION, "sizes": net.sizes}
     if net.schema is not None:
-        table = asdict(net.schema, dict_factory=_without_unset)
+        table = asdict(net.schema, dict_factory=_table_entries)
         record["table"] = json.loads(json.dumps(table))  # tuples become lists
     record["layers"] = [_describe_layer(layer) for layer in net.layers]
     first: dict[Value, int] = {}
@@ -94,8 +94,9 @@ def _describe(net: MLP) -> dict[str, Any]:
     return record
 
 
-def _without_unset(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {key: value for key, value in fields if value or key not in ("decimal", "symbol")}
+def _table_entries(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    kept = [(key, value) for key, value in fields if value or key not in ("decimal", "symbol")]
+    return {"centre" if key == "offset" else key: value for key, value in kept}
 
 
 def _exactly(kind: type, parts: list[Any]) -> None:
@@ -223,9 +224,9 @@ def _column(entry: Any) -> Column:
     pairs = [[entry.get("centre"), entry.get("scale")], entry.get("squash") or [0, 1]]
     _need(all(_finite(pair, 2) and pair[1] > 0 for pair in pairs), "a column's scale is not valid")
     squash = tuple(entry["squash"]) if entry.get("squash") else None
-    centre, scale = pairs[0]
+    offset, scale = pairs[0]
     _need(type(symbol := entry.get("symbol", "")) is str, "a column's symbol is not text")
-    return Column(entry.get("name"), tuple(entry["categories"]), centre, scale, squash, symbol)
+    return Column(entry.get("name"), tuple(entry["categories"]), offset, scale, squash, symbol)
 
 
 # From a checked record to a network.

@@ -37,7 +37,7 @@ def from_problem(name: str, test_size: float | None = None, seed: int = 0) -> Da
     """Unless rows are held out, the test is on points that the lecture's rows do not include."""
     problem = PROBLEMS[name]()
     X, T = np.array(problem.X), np.array(problem.T)
-    target = Column("t", centre=problem.offset, scale=problem.scale)
+    target = Column("t", offset=problem.offset, scale=problem.scale)
     schema = Schema((Column("x1"), Column("x2")), (target,), "squared_error", ("x1", "x2", "t"))
     if test_size is not None:
         train, test = split(np.arange(len(X)), None, test_size, seed)
@@ -222,11 +222,11 @@ def _scaled(name: str, column: Contents, train: Array, T: Array | None = None) -
     known = ~np.isnan(column.values[train])
     x = column.values[train][known]
     if not len(x) or x.min() == x.max():
-        return Column(name, centre=float(x[0]) if len(x) else 0.0, symbol=column.symbol)
+        return Column(name, offset=float(x[0]) if len(x) else 0.0, symbol=column.symbol)
     if not 1e-100 < np.abs(x).max() < 1e100:
         raise ValueError(f"the numbers in {name} reach {np.abs(x).max():g}; rescale them to a "
                          "size between 1e-100 and 1e100")  # fmt: skip
-    plain = Column(name, centre=float(x.mean()), scale=float(x.std()), symbol=column.symbol)
+    plain = Column(name, offset=float(x.mean()), scale=float(x.std()), symbol=column.symbol)
     z = plain.as_network_sees(x).ravel()
     if T is None or np.mean((z * z) ** 2) < 10:  # kurtosis: 3 for a bell curve
         return plain
@@ -234,6 +234,6 @@ def _scaled(name: str, column: Contents, train: Array, T: Array | None = None) -
     middle = float(np.median(x))
     spread = float(np.median(np.abs(x - middle)[x != middle]))
     y = np.arcsinh((x - middle) / spread)
-    squashed = replace(plain, centre=float(y.mean()), scale=float(y.std()), squash=(middle, spread))
+    squashed = replace(plain, offset=float(y.mean()), scale=float(y.std()), squash=(middle, spread))
     tracking = [np.linalg.norm(v @ T[known]) for v in (z, squashed.as_network_sees(x).ravel())]
     return squashed if tracking[1] > 1.01 * tracking[0] else plain

@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Iterator
 
-import webencodings  # type: ignore[import-untyped]
+import webencodings
 
 from microbp.tables.doubt import Doubt
 

@@ -262,7 +262,7 @@ def test_trials_keep_a_curve_and_what_the_user_chose(table):
     assert [report["sizes"] for report in reports] == [[1, 32, 32, 1]] * 5
     assert np.mean([report["test"]["rmse"] for report in reports]) < 0.07  # a tenth of its spread
     noisy_table(table, classes=False)
-    report = train(table, "--target", 13, "--hidden", 5, "--epochs", 7)
+    report = train(table, "--target", 13, "--hidden", "５", "--epochs", 7)
     assert (report["sizes"], report["epochs"]) == ([12, 5, 1], 7)
     assert [trial["hidden"] for trial in report["trials"]] == [[5], [5]]
 

@@ -9,6 +9,7 @@ import pytest
 from helpers.tables import HEADER, plants, predict, run, train, write
 
 import microbp
+import viz
 from microbp import MLP, load
 from microbp.data import schema
 
@@ -37,6 +38,15 @@ def test_amounts_are_the_commands(trained):
     assert expected[0, 0] == pytest.approx(300_000, rel=0.01)
     for rows in ([[100.5], [7]], [100.5, 7], np.array([100.5, 7]), [Decimal("100.5"), "7"]):
         np.testing.assert_array_equal(net.predict(rows), expected)
+
+
+def test_decision_regions_are_in_the_tables_units(trained):
+    X = np.array([[1000 + 10 * i, i % 7] for i in range(100)])
+    high = X[:, 0] >= 1500
+    net = trained([["a", "b", "y"], *np.c_[X, np.where(high, "up", "down")].tolist()], "y")
+    (axes,) = viz.decision_regions(net, X, high).axes
+    regions = axes.images[0].get_array()
+    assert not regions[:, :170].any() and regions[:, 230:].all()
 
 
 def test_classes_categories_and_gaps_are_the_commands(trained):
@@ -89,6 +99,7 @@ def test_probabilities_need_classes():
         lambda net: net.predict([[2.0, 0.0, 1.0]]),
         lambda net: net.predict([[2.0, 1.0]]),
         lambda net: net.schema.decode(np.zeros((1, 2))),
+        lambda net: net.predict([[14 - net.schema.features[0].centre, "sand"]]),
         lambda net: net.schema.in_own_units(np.zeros((1, 2))),
         lambda net: net.schema.features[0].encode(np.zeros(1)),
         lambda net: schema.encode(net.schema.features, [np.zeros(1), np.zeros(1)]),

@@ -138,7 +138,7 @@ def test_money_and_percentages_are_numbers(read, written, symbol, header):
     table = read(header + [[cell, i + 0.5] for i, cell in enumerate([*written, "NA"])])
     np.testing.assert_array_equal(table.numbers(0), [1.5, -1, -2, 1200, np.nan])
     (feature,) = from_table(table, ["2"]).schema.features
-    assert (feature.symbol, feature.categories, feature.centre) == (symbol, (), 299.625)
+    assert (feature.symbol, feature.categories, feature.offset) == (symbol, (), 299.625)
     assert from_table(table, ["1"]).schema.targets == (feature,)
 
 
