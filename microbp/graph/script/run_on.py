@@ -9,8 +9,9 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -29,12 +30,25 @@ class Stop(BaseException):
     """Ends the script. It is no Exception, so that the script's own handlers let it pass."""
 
 
+@cache
+def _listeners() -> list[Callable[[str, tuple[Any, ...]], None]]:
+    """An audit hook cannot be removed, so there is only ever one, which passes events on."""
+    listeners: list[Callable[[str, tuple[Any, ...]], None]] = []
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        for listener in listeners:
+            listener(event, arguments)
+
+    sys.addaudithook(hook)
+    return listeners
+
+
 class RunOn:
     def __init__(self) -> None:
         self.changed: set[Value] = set()
         self.grad_read: set[Value] = set()
         self.stopped = False
-        self._thread: int | None = threading.get_ident()
+        self._thread = threading.get_ident()
         self._deadline = time.monotonic() + PATIENCE
 
     @contextmanager
@@ -58,12 +72,12 @@ class RunOn:
             setattr(Value, "data", property(data.__get__, set_data))  # noqa: B010
             setattr(Value, "grad", property(get_grad, grad.__set__))  # noqa: B010
             builtins.print = lambda *args, **options: None
-            sys.addaudithook(self._on_event)
+            _listeners().append(self._on_event)
             sys.setprofile(self._on_call)
             yield
         finally:
-            self._thread = None  # an audit hook cannot be removed, so it is made idle
             sys.setprofile(profiler)
+            _listeners().clear()
             Value.data, Value.grad, builtins.print = data, grad, real_print  # type: ignore[misc]
 
     def stop(self) -> NoReturn:
@@ -84,8 +98,6 @@ class RunOn:
                 self.stop()
 
     def _on_call(self, frame: FrameType, event: str, function: Any) -> None:
-        name = {"call": frame.f_code.co_name, "c_call": getattr(function, "__name__", "")}.get(
-            event
-        )
-        if name in _CALLS and getattr(function, "__self__", None) is not sys.stderr:
+        names = {"call": frame.f_code.co_name, "c_call": getattr(function, "__name__", "")}
+        if names.get(event) in _CALLS and getattr(function, "__self__", None) is not sys.stderr:
             self.stop()
