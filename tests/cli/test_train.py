@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from helpers.tables import HEADER, plants, predict, run, train, write
 
+import microbp
 from microbp import MLP, load
-from microbp.cli import recipes
 from microbp.cli.sources import open_source
 from microbp.data.problems import sincos
 from microbp.tables.datasets import from_table, split
@@ -203,7 +203,7 @@ def test_mistakes_are_caught_before_training(table, monkeypatch, options, messag
     os.symlink(table, "soft.json")
     os.link(table, "hard.png")
     before = table.read_bytes()
-    monkeypatch.delattr(recipes, "fit")
+    monkeypatch.setattr(microbp, "fit", lambda *a, **k: pytest.fail("it trained"))
     result = run("train", table, *options.split(), "--json")
     assert message in result.status and not result.out and table.read_bytes() == before
 
@@ -269,8 +269,8 @@ def test_trials_keep_a_curve_and_what_the_user_chose(table):
 
 
 def test_pure_noise_is_not_trained_again_for_advice(table, monkeypatch):
-    runs, fit = [], recipes.fit
-    monkeypatch.setattr(recipes, "fit", lambda *a, **k: runs.append(k) or fit(*a, **k))
+    runs, fit = [], microbp.fit
+    monkeypatch.setattr(microbp, "fit", lambda *a, **k: runs.append(k) or fit(*a, **k))
     write(table, np.random.default_rng(0).normal(size=(1000, 4)).tolist())
     report = train(table, "--target", 4)
     assert len(runs) == len(report["trials"]) + 1 and "mostly noise" in report["advice"][0]
