@@ -1,7 +1,7 @@
 """What other code must know while a `Value`'s number is being watched, or written in bulk."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextvars import ContextVar
 from itertools import chain
 from typing import Any
@@ -10,6 +10,7 @@ from microbp.value import Value
 
 DATA = vars(Value)["data"]  # the slot itself, which a tracer or a script's reader may have covered
 tracer: ContextVar[Any] = ContextVar("tracer", default=None)  # set while this thread is traced
+_last_write = deque([object()], maxlen=1)  # a new token for each `all_at_once`
 
 
 def all_at_once(*assignments: Iterable[None]) -> None:
@@ -17,9 +18,11 @@ def all_at_once(*assignments: Iterable[None]) -> None:
 
     No Python code runs between them, so neither Ctrl-C nor another thread can find them half done.
     """
-    deque(chain(*assignments), maxlen=0)
+    deque(chain(*assignments, map(_last_write.append, [object()])), maxlen=0)
 
 
-def numbers_of(values: Iterable[Value]) -> list[float]:
-    """Each `.data`, all read at one instant."""
-    return [v.data for v in values] if tracer.get() else list(map(DATA.__get__, values))
+def numbers_of(values: Collection[Value]) -> list[float]:
+    """Each `.data`, with no `all_at_once` in between."""
+    before, numbers = _last_write[0], [v.data for v in values]
+    # `map` takes three times as long as the loop, but no other thread can cut in on it.
+    return numbers if _last_write[0] is before else list(map(DATA.__get__, values))

@@ -170,5 +170,5 @@ def test_detach_lets_go_of_the_graph():
 
 
 def test_import_loads_no_library():
-    code = "import sys, microbp; print({'numpy', 'numba', 'typer', 'rich'} & set(sys.modules))"
+    code = "import sys, microbp; print({'numpy', 'llvmlite', 'typer', 'rich'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
