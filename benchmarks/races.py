@@ -61,6 +61,7 @@ def races(folder: str) -> Iterator[Race]:
     yield Race("eager, 13 operations, against C++", None, ours | {"XAD": eager.xad_expression}, 1)
     pair = {"microbp": eager.microbp_network, "micrograd": eager.micrograd_network}
     yield Race("eager, 2-16-16-1 over 100 samples", Training((2, 16, 16, 1), 100, 100), pair, 15)
+    yield Race("eager, 2-16-16-1 on one sample", Training((2, 16, 16, 1), 1, 1), pair, 2)
     pair = {"microbp": startup.microbp_process, "JAX": startup.jax_process}
     yield Race("sin·cos as a whole process", folder, pair, 2)
 
