@@ -107,9 +107,12 @@ def networks(rng):
     rows = range(rng.randint(1, 6))
     X = [[rng.uniform(-3, 3) for _ in range(sizes[0])] for _ in rows]
     T = [[rng.random() for _ in range(sizes[-1])] for _ in rows]
-    loss = rng.choice(
-        [microbp.squared_error, microbp.sigmoid_cross_entropy, microbp.softmax_cross_entropy]
-    )
+    losses = [microbp.squared_error]
+    if net.layers[-1].neurons[0].activation != "sigmoid":  # the others refuse a sigmoid's outputs
+        losses.append(microbp.sigmoid_cross_entropy)
+        if sizes[-1] > 1:
+            losses.append(microbp.softmax_cross_entropy)
+    loss = rng.choice(losses)
     agreement.assert_four_equations_agree(net, X, T, loss)
 
     weights = [[torch.tensor(p, requires_grad=True) for p in pair] for pair in net.get_weights()]
