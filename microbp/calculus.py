@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from microbp.backward import gradients, topological
-from microbp.support.nan import blame
+from microbp.support.nan import outside_domain
 from microbp.support.operand import as_float, where
 from microbp.support.watching import tracer
 from microbp.value import Value, clock
@@ -276,5 +276,4 @@ def outputs_of(y: Any, several: bool, constant: bool = False) -> list[Value]:
 
 def _need_defined(y: Value) -> None:
     if math.isnan(y.data):
-        cause = blame(topological(y))
-        raise ValueError(f"the point is outside the function's domain. It gives NaN: {cause}")
+        raise outside_domain(topological(y))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from microbp import ops
-from microbp.graph import Node, Words, is_loss
+from microbp.graph import PRODUCTS, Node, Words, is_loss
 from microbp.support.text import figure, printable
 
 TINY, HUGE = 1e-8, 1e6  # a plain function's gradient outside these is worth an alarm
@@ -132,7 +132,7 @@ class StrongestPaths:
                 why = f"in {call}, {edge} has a factor of {local if number else 'zero'}"
                 n, i = len(node.operands) // 2, node.operands.index(x)
                 other = node.operands[(i + n) % (2 * n)] if n else None
-                if node.op in (ops.multiply, ops.weighted_sum) and isinstance(other, Node):
+                if node.op in PRODUCTS and isinstance(other, Node):
                     why += f", which is the value of {words.name(other)}"
         return f"{start}: {why}."
 

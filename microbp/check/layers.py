@@ -9,10 +9,9 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 from typing import Any
 
-from microbp import ops
 from microbp.check.edges import FLAT, activation_name
 from microbp.check.residuals import FITTED
-from microbp.graph import Graph, Node, Unit, Words
+from microbp.graph import PRODUCTS, Graph, Node, Unit, Words
 from microbp.support.text import counted, figure, listing
 
 Neuron = list[Unit]  # its firings
@@ -95,7 +94,7 @@ def _nearly_on(unit: Unit) -> bool:
     """A few ReLUs may all be off for one sample by chance, if their sums have positive terms."""
     terms = [unit.bias.value] if unit.bias else []
     for node in (unit.s, *unit.parts):
-        if node.op in (ops.multiply, ops.weighted_sum):
+        if node.op in PRODUCTS:
             n = len(node.numbers) // 2
             terms += map(operator.mul, node.numbers[:n], node.numbers[n : 2 * n])
     return sum(term for term in terms if term > 0) > abs(unit.s.value) / 4
@@ -117,11 +116,10 @@ def identical(words: Words) -> list[str]:
         alike: dict[Any, list[Neuron]] = defaultdict(list)
         for neuron in layer:
             first = neuron[0]
-            incoming = tuple(node.numbers for node in (*first.parts, first.s))
             if not first.is_output:
-                alike[incoming, tuple((unit.y.value, unit.y.grad) for unit in neuron)].append(
-                    neuron
-                )
+                incoming = tuple(node.numbers for node in (*first.parts, first.s))
+                results = tuple((unit.y.value, unit.y.grad) for unit in neuron)
+                alike[incoming, results].append(neuron)
         for group in (group for group in alike.values() if len(group) > 1):
             outgoing = [_outgoing(graph, neuron[0].y) for neuron in group]
             twins = [
@@ -147,7 +145,7 @@ def vanishing_or_exploding(words: Words) -> list[str]:
     largest: dict[int, Node] = {}  # at each depth, the product with the largest gradient
     for node in graph.operations:
         behind = depth[node]
-        if node.op in (ops.multiply, ops.weighted_sum) and not weights.isdisjoint(node.operands):
+        if node.op in PRODUCTS and not weights.isdisjoint(node.operands):
             if abs(node.grad or 0.0) > abs(largest[behind].grad or 0.0 if behind in largest else 0):
                 largest[behind] = node
             behind += 1

@@ -15,7 +15,7 @@ from microbp.check.rules import Finding, check_node, show_corner, size_of
 from microbp.check.slopes import NEGLIGIBLE, ROUNDING, TOLERANCE, Outcome, Slice, Slope
 from microbp.check.subject import Move, Subject
 from microbp.graph import Node
-from microbp.support.nan import blame
+from microbp.support.nan import outside_domain
 from microbp.support.text import figure, show_call
 
 ONE_BY_ONE = 20  # with more inputs than this, the whole is measured along random directions
@@ -54,9 +54,7 @@ class Checker:
         self.subject, self.leaves, self.leaf_name = subject, subject.leaves, name
         nodes, self.output = subject.graph.nodes, subject.graph.output
         if math.isnan(self.output.value):
-            raise ValueError(
-                f"the point is outside the function's domain. It gives NaN: {blame(nodes)}"
-            )
+            raise outside_domain(nodes)
         if math.isinf(self.output.value):
             first = next(node for node in nodes if math.isinf(node.value))
             place = show_call(first.op, first.numbers) if first.op else "a leaf"

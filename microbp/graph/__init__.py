@@ -4,7 +4,7 @@ from microbp.graph.descent import Update, replay, update
 from microbp.graph.flows import Flow, Ledger
 from microbp.graph.graph import Graph
 from microbp.graph.names import LECTURE, NOTATIONS, Name, Names, notation_named
-from microbp.graph.neurons import Unit, is_loss
+from microbp.graph.neurons import PRODUCTS, Unit, is_loss
 from microbp.graph.node import Node
 from microbp.graph.samples import summands
 from microbp.graph.values import Weights, as_given, exceeds, snapshot
@@ -12,8 +12,8 @@ from microbp.graph.words import Words
 
 # fmt: off
 __all__ = [
-    "LECTURE", "NOTATIONS", "Flow", "Graph", "Ledger", "Name", "Names", "Node", "Unit", "Update",
-    "Weights", "Words", "as_given", "exceeds", "is_loss", "notation_named", "replay", "snapshot",
-    "summands", "update",
+    "LECTURE", "NOTATIONS", "PRODUCTS", "Flow", "Graph", "Ledger", "Name", "Names", "Node", "Unit",
+    "Update", "Weights", "Words", "as_given", "exceeds", "is_loss", "notation_named", "replay",
+    "snapshot", "summands", "update",
 ]
 # fmt: on

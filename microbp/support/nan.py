@@ -25,3 +25,7 @@ def blame(nodes: Sequence[Any]) -> str:
         return f"a leaf{name} holds NaN"
     needs = f", and {node.op} needs {node.op.domain}" if node.op.domain else ""
     return f"it arose in {show_call(node.op, node.numbers)}{name}{needs}"
+
+
+def outside_domain(nodes: Sequence[Any]) -> ValueError:
+    return ValueError(f"the point is outside the function's domain. It gives NaN: {blame(nodes)}")

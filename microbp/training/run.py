@@ -45,7 +45,7 @@ class Run:
         self.trainer: Trainer | None = None
         self._row_loss = partial(_row_loss, model, loss)
 
-    def start(self, X: Array, T: Array, batch: int, key: int, target: float) -> Trainer:
+    def start(self, X: Array, T: Array, batch: int, key: int, target: float) -> None:
         _running[self] = thread = threading.get_ident()
         for other, its_thread in _running.copy().items():
             if its_thread != thread and not set(self.params).isdisjoint(other.params):
@@ -56,7 +56,6 @@ class Run:
         trainer = Trainer(program, X, T, batch, key, target)
         self._load(trainer)
         self.trainer = trainer
-        return trainer
 
     def _row(self, i: int) -> list[list[float]]:
         return [self.X[i].tolist(), self.T[i].tolist()]

@@ -16,7 +16,7 @@ import numpy as np
 from microbp.graph import summands
 from viz.diagram import layout
 from viz.diagram.wiring import LEAF_ROLES, Array, Wiring, orders
-from viz.diagram.wording import repeats
+from viz.diagram.wording import most_firings, repeats
 
 EASY_NEURONS = 4  # more than this many read better folded
 EASY_WIDTH = 12  # and a wider layer reads better as one stack
@@ -207,7 +207,7 @@ def too_large(how: str) -> ValueError:
 def _plans(wiring: Wiring, how: str) -> list[tuple[bool, str]]:
     """What to try, from the mildest on: whether to overlay samples, and how to fold neurons."""
     neurons = wiring.graph.neurons
-    firings = 1 + max((unit.firing for unit in neurons), default=0)
+    firings = most_firings(wiring.graph)
     if how in ("none", "neuron", "layer"):
         return [(firings > 1, how)] if neurons and how != "none" else [(False, "")]
     levels = [""] if len(neurons) <= EASY_NEURONS * firings else []

@@ -71,9 +71,13 @@ def delta_rule(graph: Graph, names: Names) -> str:
     return f"δ = {sign}∂{short(names[graph.output])}/∂{names.notation.sum}"
 
 
+def most_firings(graph: Graph) -> int:
+    return 1 + max((unit.firing for unit in graph.neurons), default=0)
+
+
 def repeats(graph: Graph) -> str | None:
     """How often the neurons fire, if more than once. They are samples only if they are apart."""
-    if (firings := 1 + max((unit.firing for unit in graph.neurons), default=0)) == 1:
+    if (firings := most_firings(graph)) == 1:
         return None
     return f"{firings:,} samples" if firings == graph.samples else f"{firings:,} uses of a neuron"
 

@@ -38,7 +38,7 @@ class Watch:
 
     def __init__(self, start: int, variables: set[Value]) -> None:
         self.start, self.variables = start, variables
-        self.read: dict[Value, float] = {}  # the other, older Values that the result depends on
+        self.read: dict[Value, None] = {}  # the older Values that it read, as an ordered set
         self.probabilities: list[Value] = []  # the targets that a loss needs between 0 and 1
         self._looked_up: set[int] = set()
         self._stored: set[int] = set()
@@ -78,7 +78,7 @@ def _get_data(v: Value) -> Any:
         if not records and not watch.variables.isdisjoint(topological(v)):
             watch._refuse(TypeError(BRANCHES))
         if v.order < watch.start:
-            watch.read[v] = number
+            watch.read[v] = None
     return number
 
 

@@ -21,7 +21,7 @@ def divide_up(n: int, divisor: int) -> int:
 
 
 def padded(n: int, unit: int = WIDTH) -> int:
-    return (n + unit - 1) // unit * unit
+    return divide_up(n, unit) * unit
 
 
 def _stride(inputs: int, units: int) -> int:
