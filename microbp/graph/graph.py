@@ -9,6 +9,7 @@ from microbp.backward import gradients
 from microbp.graph.names import Names, notation_named
 from microbp.graph.neurons import Unit, find_neurons
 from microbp.graph.node import Node
+from microbp.graph.rival import Rival
 from microbp.graph.roles import Rule, find_roles, find_weights
 from microbp.graph.samples import find_samples
 from microbp.support.branches import Comparison
@@ -23,6 +24,7 @@ class Graph:
     stale: frozenset[Node] = frozenset()  # leaves whose `.grad` held another pass's gradient
     steering: frozenset[Node] = frozenset()  # the nodes that may have steered a Python branch
     output_test: Comparison | None = None  # a branch on the output itself, which can be tried again
+    rival: Rival | None = None  # the gradients of another engine, or of a slip
     # What is seen only by watching a script.
     from_script: bool = False
     updated: frozenset[Node] = frozenset()  # the leaves that it changes after backward()

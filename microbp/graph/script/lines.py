@@ -11,7 +11,7 @@ import sys
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -74,6 +74,8 @@ class LineTracer:
 
     def __init__(self) -> None:
         self.other_engine: str | None = None  # the class of a `backward` that is not microbp's
+        # The node that a variable's content stands for. Another engine's nodes have twins of ours.
+        self.value_of: Callable[[Any], Any] = lambda x: x
         self._read: list[Value] = []  # through `.data`, since the last node was made
         self._watching = False
         self._files = cache(_source_lines)
@@ -100,7 +102,8 @@ class LineTracer:
         if event != "exception":
             self.flush()
             for name in self._stack.pop().assigns:
-                if isinstance(x := frame.f_locals.get(name), Value) and name != "_":
+                x = self.value_of(frame.f_locals.get(name))
+                if isinstance(x, Value) and name != "_":
                     self._orders.append(x.order)
                     self._depths.append(len(self._stack))
                     self._names.append(name)

@@ -16,10 +16,8 @@ from microbp.graph.node import Node
 from microbp.graph.roles import is_data
 from microbp.graph.script.lines import LineTracer, is_users
 from microbp.graph.script.run_on import RunOn, Stop
-from microbp.graph.script.variables import held_nodes
-from microbp.graph.values import freeze
+from microbp.graph.script.watched import freeze_watched
 from microbp.graph.words import Words
-from microbp.support.collector import collector_paused
 from microbp.support.nan import first_nan
 from microbp.support.text import counted, printable
 from microbp.value import Value
@@ -110,31 +108,7 @@ class _Script:
             sys.settrace(lambda frame, *_: on_line if is_users(frame.f_code.co_filename) else None)
 
     def freeze(self, output: Value, caller: FrameType | None) -> Graph:
-        """A label wins, then the variable assigned, then a network's own name, then ws[2]."""
-        self.tracer.flush()
-        values = topological(output)
-        held = held_nodes(_users_frames(caller)) if caller else {}
-        networks = {x for v in values if v.place is not None for x in (v, *v.operands)}
-        assigned = self.tracer.assigned(values)
-        names = {v: name for v, name in held.items() if v not in networks} | assigned
-        labels = {v: name for v, name in names.items() if v.label is None}
-        with collector_paused():
-            graph = freeze(values, labels, self.tracer.origin)
-        if caller is None:
-            return graph
-
-        leaves = [v for v in values if v.op is None]
-        # A variable that has let one leaf go, such as a loop's row, holds its last one by chance.
-        reused = {
-            (assigned[v], self.tracer.origin(v)) for v in leaves if v in assigned and v not in held
-        }
-        dropped = [v for v in leaves if v not in held or (held[v], self.tracer.origin(v)) in reused]
-        return replace(
-            graph,
-            from_script=True,
-            dropped=frozenset(map(graph.find, dropped)),
-            stale=frozenset(graph.find(v) for v in leaves if v.grad),
-        )
+        return freeze_watched(output, self.tracer, _users_frames(caller) if caller else None)
 
     def updated(self, graph: Graph) -> frozenset[Node]:
         """An update reads the gradient. A leaf that is changed without that may be the next row."""

@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from types import FrameType, FunctionType, ModuleType, SimpleNamespace
@@ -14,17 +14,17 @@ from microbp.value import Value
 MAX_SEARCHED = 1_000_000  # objects
 
 
-def held_nodes(frames: Iterable[FrameType]) -> dict[Value, str]:
+def held_nodes(frames: Iterable[FrameType], value_of: Callable[[Any], Any]) -> dict[Value, str]:
     scopes = [scope for frame in frames for scope in (frame.f_locals, frame.f_globals)]
     todo = deque(item for scope in scopes for item in scope.items() if item[0][:2] != "__")
     # A plain variable may be a loop's leftover, so a place in a list or an object is preferred.
-    plain = {x: name for name, x in reversed(todo) if isinstance(x, Value)}
+    plain = {v: name for name, x in reversed(todo) if isinstance(v := value_of(x), Value)}
     variables = {name for name, _ in todo}
     found: dict[Value, str] = {}
     seen: dict[int, Any] = {}
     while todo and len(seen) < MAX_SEARCHED:
         name, x = todo.popleft()
-        if isinstance(x, Value):
+        if isinstance(x := value_of(x), Value):
             says_more = "." in name and ".params[" not in name and "." not in found.get(x, "")
             if name not in variables and (says_more or x not in found):
                 found[x] = name  # layer.w[0] says more than params[7]
