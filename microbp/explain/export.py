@@ -3,10 +3,13 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from microbp.explain.formulas import Formula, Line, Word, tex_text
+from microbp.explain.brackets import CLOSING, OPENING
+from microbp.explain.formulas import Formula, Line, Word
+from microbp.explain.plain_text import WIDTH, text_rows
+from microbp.explain.tex import tex_text
 from microbp.support.files import file_format, write_atomically
 
 ROWS_A_PAGE = 36
@@ -18,7 +21,7 @@ Dialect = tuple[Callable[[Formula], str], Callable[[str], str]]  # writes formul
 class Section(NamedTuple):
     level: int  # 1 for the document, 2 for a part of it and 3 for a step
     title: str
-    lines: list[Line]
+    lines: Sequence[Line]
 
 
 class Grid(NamedTuple):
@@ -33,8 +36,15 @@ def indent(line: Line) -> int:
     return 2 if line.node is None else 4 if line.kind != "total" else 6
 
 
-def step_text(title: str, lines: list[Line]) -> str:
-    return "\n".join([title, *(" " * indent(line) + str(line) for line in lines)])
+def step_text(title: str, lines: Iterable[Line]) -> str:
+    rows = [title]
+    for line in lines:
+        inset = indent(line)
+        long = line.kind == "derivation" or (line.formula is not None and line.formula.tall)
+        rows += [
+            " " * inset + row for row in (text_rows(line, WIDTH - inset) if long else [str(line)])
+        ]
+    return "\n".join(rows)
 
 
 def _markdown_text(text: str) -> str:
@@ -44,12 +54,17 @@ def _markdown_text(text: str) -> str:
 
 
 def _markdown_formula(f: Formula | None) -> str:
-    """Renderers disagree on escapes inside math, so a formula with an odd label is plain text."""
+    """Renderers disagree on escapes inside math, so a formula with an odd label is plain text.
+
+    For the same reason a matrix ends its rows with a command, and not with two backslashes.
+    """
     if f is None:
         return ""
     words = [Word(part.function) if hasattr(part, "function") else part for part in f.walk()]
     plain = any(isinstance(word, Word) and not word.mathematical for word in words)
-    return _markdown_text(str(f)) if plain or _is_word(f) else f"${f.latex()}$"
+    if plain or _is_word(f):
+        return _markdown_text(str(f))
+    return "${}$".format(f.latex().replace(r"\\", r"\cr").replace(r"\allowbreak ", ""))
 
 
 _MARKDOWN: Dialect = _markdown_formula, _markdown_text
@@ -61,11 +76,11 @@ def _is_word(f: Formula) -> bool:
 
 
 def _title(section: Section, dialect: Dialect) -> str:
-    """A step's title ends in its node's name, which is typeset as in its first line."""
-    (formula, text), (level, title, lines) = dialect, section
-    if level < 3 or lines[0].formula is None:
-        return text(title)
-    return f"{text(title.partition(': ')[0])}: {formula(lines[0].formula.parts[0])}"
+    """A title that ends in a name from its lines has it typeset as it is there."""
+    (formula, text), (start, _, end) = dialect, section.title.partition(": ")
+    parts = (part for line in section.lines if line.formula for part in line.formula.walk())
+    name = next((part for part in parts if isinstance(part, Word) and str(part) == end), None)
+    return text(section.title) if name is None else f"{text(start)}: {formula(name)}"
 
 
 def _line(line: Line, dialect: Dialect) -> str:
@@ -75,7 +90,7 @@ def _line(line: Line, dialect: Dialect) -> str:
     return formula(line.formula) + (f" ({text(line.note)})" if line.note else "")
 
 
-def _markdown_lines(lines: list[Line]) -> str:
+def _markdown_lines(lines: Iterable[Line]) -> str:
     items: list[str] = []
     for line in lines:
         inset = "  " if line.kind == "total" and items and line.formula is not None else ""
@@ -90,24 +105,29 @@ def _markdown_table(table: Grid) -> str:
     return f"{grid}\n{_markdown_lines(table.notes)}"
 
 
-def markdown(sections: Iterable[Section], table: Grid) -> str:
+def markdown(sections: Iterable[Section], table: Grid | None = None) -> str:
     blocks = []
     for section in sections:
         title = _title(section, _MARKDOWN)
         blocks += [f"{'#' * section.level} {title}\n", _markdown_lines(section.lines)]
-    return "\n".join(filter(None, [*blocks, _markdown_table(table)]))
+    return "\n".join(filter(None, [*blocks, table and _markdown_table(table)]))
 
 
 def _latex_formula(f: Formula | None) -> str:
     if f is None:
         return ""
-    return tex_text(str(f)) if _is_word(f) else rf"$\displaystyle {f.latex()}$"
+    return tex_text(str(f)) if _is_word(f) else rf"$\displaystyle {_fitted(f.latex())}$"
+
+
+def _fitted(latex: str) -> str:
+    """Each matrix is shrunk if it would not fit the page."""
+    return latex.replace(OPENING, r"\fit{" + OPENING).replace(CLOSING, CLOSING + "}")
 
 
 _LATEX: Dialect = _latex_formula, tex_text
 
 
-def _latex_lines(lines: list[Line]) -> str:
+def _latex_lines(lines: Iterable[Line]) -> str:
     return "".join(
         rf"\entry{{{indent(line) - 2}}}{{{_line(line, _LATEX)}}}" + "\n" for line in lines
     )
@@ -129,7 +149,7 @@ def _latex_table(table: Grid) -> str:
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
-\usepackage{amsmath,iftex}
+\usepackage{amsmath,graphicx,iftex}
 \ifPDFTeX
   \ProvideTextCommandDefault{\textquotedbl}{\texttt{\char34}}
 %s\fi
@@ -139,6 +159,8 @@ _PREAMBLE = r"""\documentclass{article}
 \setlength{\lineskip}{4pt}
 \setlength{\lineskiplimit}{4pt}
 \newcommand{\entry}[2]{{\leftskip=#1ex \hangindent=4ex \noindent #2\par\smallskip}}
+\newcommand{\fit}[1]{\sbox0{\renewcommand{\arraystretch}{1}$#1$}
+  \ifdim\wd0>.8\linewidth \resizebox{.8\linewidth}{!}{\usebox0}\else\usebox0\fi}
 \begin{document}
 """
 
@@ -146,12 +168,12 @@ _PREAMBLE = r"""\documentclass{article}
 _PDFTEX_LETTERS = set(map(chr, range(0xC0, 0x100))) - set("ÐÞðþ") | set("·²³")
 
 
-def latex(sections: Iterable[Section], table: Grid) -> str:
+def latex(sections: Iterable[Section], table: Grid | None = None) -> str:
     body = ""
     for section in sections:
         command = ["section", "subsection", "subsubsection"][section.level - 1]
         body += f"\n\\{command}*{{{_title(section, _LATEX)}}}\n{_latex_lines(section.lines)}"
-    body += _latex_table(table)
+    body += _latex_table(table) if table else ""
     # pdfLaTeX stops at a letter that it lacks, so it is told to print the code point of any such.
     foreign = sorted({ord(c) for c in body if not c.isascii() and c not in _PDFTEX_LETTERS})
     spelt = "".join(f"  \\DeclareUnicodeCharacter{{{c:04X}}}{{[U+{c:04X}]}}\n" for c in foreign)
@@ -182,13 +204,15 @@ def _aligned(table: Grid, columns: range) -> str:
     return "\n".join([header, "─" * max(map(len, [header, *body])), *body])
 
 
-def plain(sections: Iterable[Section], table: Grid) -> str:
+def plain(sections: Iterable[Section], table: Grid | None = None) -> str:
     blocks = [step_text(section.title, section.lines) for section in sections]
-    return "\n\n".join([*blocks, text_table(table)]) + "\n"
+    return "\n\n".join([*blocks, text_table(table)] if table else blocks) + "\n"
 
 
 FORMATS = {".md": markdown, ".tex": latex, ".txt": plain}
 
 
-def save(path: str | os.PathLike[str], sections: Iterable[Section], table: Grid) -> None:
+def save(
+    path: str | os.PathLike[str], sections: Iterable[Section], table: Grid | None = None
+) -> None:
     write_atomically(path, FORMATS[file_format(path, FORMATS)](sections, table))

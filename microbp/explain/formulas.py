@@ -6,41 +6,15 @@ A tree is one line of a derivation, never a graph, so it is only a few levels de
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from html import escape
 from typing import NamedTuple
 
+from microbp.explain.tex import MATH_WORD, tex_word
 from microbp.graph import Name, Node
 from microbp.support.text import figure
 
 ATOM = 9  # the precedence of what never needs brackets
-
-_TEX_ESCAPES = {
-    **{c: "\\" + c for c in "#$%&_{}"},
-    **{c: f"{{{c}}}" for c in "-,[]"},  # no ligatures, and no optional arguments
-    "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\textquotedbl{}",
-    "'": "{'}", "`": r"\textasciigrave{}",
-}  # fmt: skip
-TEX_SIGNS = {
-    **{c: "\\" + unicodedata.name(c).split()[-1].lower() for c in "αβγδεζηθικμνξπρστυφχψω"},
-    "λ": r"\lambda", "Δ": r"\Delta", "Σ": r"\Sigma", "∂": r"\partial", "∞": r"\infty",
-    "⋯": r"\cdots", "…": r"\ldots", "½": r"\tfrac{1}{2}", "′": "'", "−": "-", "→": r"\to",
-}  # fmt: skip
-_MATH_WORD = re.compile(f"[A-Za-z0-9,.{''.join(TEX_SIGNS)}]*")
-
-
-def tex_text(text: str) -> str:
-    """Plain text as LaTeX's running text, with nothing left that TeX would act on."""
-    return "".join(f"${TEX_SIGNS[c]}$" if c in TEX_SIGNS else _TEX_ESCAPES.get(c, c) for c in text)
-
-
-def _tex_word(word: str) -> str:
-    if not _MATH_WORD.fullmatch(word):
-        return rf"\text{{{tex_text(word)}}}"
-    body = "".join(TEX_SIGNS[c] + " " if c in TEX_SIGNS else c for c in word).strip()
-    return rf"\mathit{{{body}}}" if re.search("[A-Za-z]{2}", word) else body
 
 
 class Formula:
@@ -66,6 +40,11 @@ class Formula:
         """Whether it starts with a minus."""
         return False
 
+    @property
+    def tall(self) -> bool:
+        """Whether it holds a matrix, which `text_rows` sets on several rows."""
+        return any(part.kind == "matrix" for part in self.walk())
+
     def walk(self) -> Iterator[Formula]:
         yield self
         for part in self.parts:
@@ -73,6 +52,15 @@ class Formula:
 
     def __repr__(self) -> str:
         return str(self)
+
+
+def _letters(text: str, spelt: str) -> str:
+    """One MathML element. Indices such as dq are `spelt`, since only a lone letter is slanted."""
+    if not re.fullmatch(spelt, text) or not text:
+        return text and f"<mi>{escape(text)}</mi>"
+    tokens = re.findall(r"[\d,]+|.", text)
+    marked = [f"<mi>{c}</mi>" if c.isalpha() else f"<mn>{escape(c)}</mn>" for c in tokens]
+    return marked[0] if len(marked) == 1 else f"<mrow>{''.join(marked)}</mrow>"
 
 
 class Word(Formula):
@@ -89,28 +77,40 @@ class Word(Formula):
     @property
     def mathematical(self) -> bool:
         """Whether LaTeX's math mode alone can spell it."""
-        return bool(_MATH_WORD.fullmatch(self.name.base + self.name.sub))
+        return bool(MATH_WORD.fullmatch(self.name.base + self.name.sub))
 
     def latex(self) -> str:
         sup = f"^{{{self.name.raised}}}" if self.name.raised else ""
-        sub = f"_{{{_tex_word(self.name.sub)}}}" if self.name.sub else ""
-        return _tex_word(self.name.base) + sup + sub
+        sub = f"_{{{tex_word(self.name.sub)}}}" if self.name.sub else ""
+        return tex_word(self.name.base) + sup + sub
 
     def mathml(self) -> str:
-        base = f"<mi>{escape(self.name.base)}</mi>"
-        sub = f"<mi>{escape(self.name.sub)}</mi>" if self.name.sub else ""
-        sup = f"<mn>{self.name.raised}</mn>" if self.name.raised else ""
+        base = _letters(self.name.base, r"Δ\w|\w′|\d+")
+        sub = _letters(self.name.sub, r"([a-z]\d*){1,2}|[\d,]+")
+        sup = _letters(self.name.raised, ".*")
         tag = "msubsup" if sub and sup else "msub" if sub else "msup"
         return f"<{tag}>{base}{sub}{sup}</{tag}>" if sub or sup else base
+
+
+class Quantity(NamedTuple):
+    """What a number is, so that a quiz can work out what a slip would have made of it."""
+
+    # Of any node: "value" or "gradient". Of a unit's sum: "error", "slope" or "delta", with the
+    # notation's sign. Of a weight: its "change" in an update, or its "new" value.
+    kind: str
+    node: Node
 
 
 class Number(Formula):
     """A number, rounded for show. A result is `asked`: a quiz may hide it."""
 
-    __slots__ = ("asked", "shown", "value")
+    __slots__ = ("about", "asked", "shown", "value")
 
-    def __init__(self, value: float, digits: int = 4, asked: bool = False) -> None:
-        self.value, self.shown, self.asked = float(value), figure(value, digits), asked
+    def __init__(
+        self, value: float, digits: int = 4, asked: bool = False, about: Quantity | None = None
+    ) -> None:
+        self.value, self.shown = float(value), figure(value, digits)
+        self.asked, self.about = asked, about
 
     def __str__(self) -> str:
         return self.shown
@@ -147,14 +147,47 @@ INFIX = {
     ">": Infix(2, " > ", ">"), ">=": Infix(2, " ≥ ", r"\ge"), "!=": Infix(2, " ≠ ", r"\ne"),
     "+": Infix(3, " + ", "+"), "-": Infix(3, " − ", "-"),
     "*": Infix(5, "·", r"\cdot"), "×": Infix(5, " × ", r"\times"),
+    "⊙": Infix(4, " ⊙ ", r"\odot"), "@": Infix(5, " ", ""),  # entry by entry; and of matrices
 }  # fmt: skip
-_RANKS = {"neg": 5, "/": 5, "**": 7} | {kind: infix.rank for kind, infix in INFIX.items()}
+_RANKS = {"neg": 5, "/": 5, "Σ": 5, "**": 7, "T": 7} | {k: infix.rank for k, infix in INFIX.items()}
+_PRODUCTS = ("*", "×", "@", "⊙")
+
+
+class _Pattern(NamedTuple):
+    text: str
+    latex: str
+    mathml: str
+
+
+_PATTERNS = {
+    "neg": _Pattern("−{}", "-{}", '<mrow><mo form="prefix">−</mo>{}</mrow>'),
+    "/": _Pattern("{}/{}", r"\frac{{{}}}{{{}}}", "<mfrac>{}{}</mfrac>"),
+    "**": _Pattern("{}^{}", "{}^{{{}}}", "<msup>{}{}</msup>"),
+    "d": _Pattern("∂{}/∂{}", r"\frac{{\partial {}}}{{\partial {}}}",
+                  "<mfrac><mrow><mi>∂</mi>{}</mrow><mrow><mi>∂</mi>{}</mrow></mfrac>"),
+    "∇": _Pattern("∇_{} {}", r"\nabla_{{{}}} {}",
+                  '<mrow><msub><mi mathvariant="normal">∇</mi>{}</msub>{}</mrow>'),
+    "Σ": _Pattern("Σ_{} {}", r"\sum_{{{}}} {}", "<mrow><munder><mo>∑</mo>{}</munder>{}</mrow>"),
+    "T": _Pattern("{}ᵀ", r"{}^{{\top}}", '<msup>{}<mi mathvariant="normal">T</mi></msup>'),
+    "_": _Pattern("{}_{}", "{}_{{{}}}", "<msub>{}{}</msub>"),
+    "[]": _Pattern("[{}]", "[{}]",
+                   '<mrow><mo stretchy="false">[</mo>{}<mo stretchy="false">]</mo></mrow>'),
+}  # fmt: skip
 _SPELLINGS = {"sigmoid": "σ", "log": "ln"}
 _FENCE = '<mrow><mo stretchy="{2}">{0}</mo>{3}<mo stretchy="{2}">{1}</mo></mrow>'
+_TIMES = '<mo lspace="0.08em" rspace="0.08em">\u2062</mo>'  # invisible
+
+
+def _is_high(f: Formula) -> bool:
+    """Whether brackets around it must stretch."""
+    return any(part.kind in ("/", "d", "Σ", "matrix") for part in f.walk())
 
 
 class Form(Formula):
-    """An operator with its parts: one of INFIX, "neg", "/", "**", "d" for ∂a/∂b, or a "call"."""
+    """An operator with its parts. The kinds are those of INFIX, "call", "neg", "/", "**" and:
+
+    "d"  ∂a/∂b     "∇"  ∇_a b     "Σ"  Σ_a b     "T"  aᵀ     "_"  entry b of a     "[]"  1 if a
+    """
 
     __slots__ = ("function", "kind", "parts")
 
@@ -167,30 +200,34 @@ class Form(Formula):
 
     @property
     def signed(self) -> bool:
-        opens = self.kind in INFIX and not self._bracketed(0, self.parts[0], True)
+        opens = self.kind in INFIX and not self.bracketed(0, self.parts[0], True)
         return self.kind == "neg" or (opens and self.parts[0].signed)
 
-    def _bracketed(self, i: int, part: Formula, flat: bool) -> bool:
+    def bracketed(self, i: int, part: Formula, flat: bool) -> bool:
         """Whether part i needs brackets. Only `flat` text needs them in fractions and powers."""
         kind, rank = self.kind, self.rank
         if rank in (0, ATOM):
             return rank == 0 and part.rank in (1, 2)  # c = (a < b)
-        if kind == "**":
+        if kind in ("**", "T"):
             raised = isinstance(part, Word) and bool(part.name.raised)  # (a²)², not a²²
             return (part.rank < ATOM or raised) if i == 0 else flat and part.rank < ATOM
         if not flat and "/" in (kind, part.kind):
             return False
         if part.rank < rank or (part.signed and (i > 0 or kind == "neg")):
             return True
+        if part.kind == "Σ" and (kind == "/" or kind in _PRODUCTS):
+            return kind == "/" or i < len(self.parts) - 1  # it would take in what follows
+        if kind == "⊙" and part.kind == "@":
+            return True
         if part.rank > rank or isinstance(part, Number):
             return False
         return (
-            rank <= 2 or (i > 0 and kind in ("-", "/")) or (part.kind == "/" and kind in ("*", "×"))
+            rank <= 2 or (i > 0 and kind in ("-", "/")) or (part.kind == "/" and kind in _PRODUCTS)
         )
 
     def __str__(self) -> str:
         kind = self.kind
-        p = [f"({x})" if self._bracketed(i, x, True) else str(x) for i, x in enumerate(self.parts)]
+        p = [f"({x})" if self.bracketed(i, x, True) else str(x) for i, x in enumerate(self.parts)]
         if kind in INFIX:
             return INFIX[kind].text.join(p)
         if kind == "call":
@@ -198,35 +235,33 @@ class Form(Formula):
             return f"|{p[0]}|" if name == "abs" else f"{name}({', '.join(p)})"
         if kind == "**" and p[1] == "2":
             return p[0] + "²"
-        return {"neg": "−{}", "/": "{}/{}", "**": "{}^{}", "d": "∂{}/∂{}"}[kind].format(*p)
+        return _PATTERNS[kind].text.format(*p)
 
     def latex(self) -> str:
         kind, p = self.kind, [part.latex() for part in self.parts]
         for i, part in enumerate(self.parts):
-            if self._bracketed(i, part, False):
-                p[i] = rf"\left({p[i]}\right)" if r"\frac" in p[i] else f"({p[i]})"
+            if self.bracketed(i, part, False):
+                p[i] = rf"\left({p[i]}\right)" if _is_high(part) else f"({p[i]})"
+        if kind == "@":  # a line may break between two matrices
+            return (r" \allowbreak " if self.tall else " ").join(p)
         if kind in INFIX:
             return f" {INFIX[kind].latex} ".join(p)
         if kind == "call":
             name = _SPELLINGS.get(self.function, self.function)
             if name in ("abs", "sqrt"):
                 return rf"\lvert {p[0]} \rvert" if name == "abs" else rf"\sqrt{{{p[0]}}}"
-            word = _tex_word(name).replace(r"\mathit", r"\mathrm")
+            word = tex_word(name).replace(r"\mathit", r"\mathrm")
             return f"{word}({', '.join(p)})"
-        return {
-            "neg": "-{}",
-            "/": r"\frac{{{}}}{{{}}}",
-            "**": "{}^{{{}}}",
-            "d": r"\frac{{\partial {}}}{{\partial {}}}",
-        }[kind].format(*p)
+        return _PATTERNS[kind].latex.format(*p)
 
     def mathml(self) -> str:
         kind, p = self.kind, [part.mathml() for part in self.parts]
         for i, part in enumerate(self.parts):
-            if self._bracketed(i, part, False):
-                p[i] = _FENCE.format("(", ")", str("<mfrac>" in p[i]).lower(), p[i])
+            if self.bracketed(i, part, False):
+                p[i] = _FENCE.format("(", ")", str(_is_high(part)).lower(), p[i])
         if kind in INFIX:
-            return f"<mrow>{f'<mo>{escape(INFIX[kind].text.strip())}</mo>'.join(p)}</mrow>"
+            sign = _TIMES if kind == "@" else f"<mo>{escape(INFIX[kind].text.strip())}</mo>"
+            return f"<mrow>{sign.join(p)}</mrow>"
         if kind == "call":
             name = _SPELLINGS.get(self.function, self.function)
             if name in ("abs", "sqrt"):
@@ -234,12 +269,7 @@ class Form(Formula):
                 return bars if name == "abs" else f"<msqrt>{p[0]}</msqrt>"
             arguments = _FENCE.format("(", ")", "false", "<mo>,</mo>".join(p))
             return f"<mrow><mi>{escape(name)}</mi>{arguments}</mrow>"
-        return {
-            "neg": '<mrow><mo form="prefix">−</mo>{}</mrow>',
-            "/": "<mfrac>{}{}</mfrac>",
-            "**": "<msup>{}{}</msup>",
-            "d": "<mfrac><mrow><mi>∂</mi>{}</mrow><mrow><mi>∂</mi>{}</mrow></mfrac>",
-        }[kind].format(*p)
+        return _PATTERNS[kind].mathml.format(*p)
 
 
 DOTS, HALF = Word("⋯"), Word("½")
@@ -264,9 +294,9 @@ def negated(f: Formula) -> Formula:
     """−f, as one would write it."""
     if f.kind == "neg":
         return f.parts[0]
-    if f.kind == "-":
+    if f.kind == "-" and len(f.parts) == 2:
         return Form("-", *reversed(f.parts))
-    if f.kind in ("*", "×") and f.parts[0].kind == "neg":
+    if f.kind in _PRODUCTS and f.parts[0].kind == "neg":
         return Form(f.kind, f.parts[0].parts[0], *f.parts[1:])
     return Form("neg", f)
 
@@ -274,7 +304,8 @@ def negated(f: Formula) -> Formula:
 class Line(NamedTuple):
     """One line of an explanation: a formula, a note in plain text, or both."""
 
-    kind: str  # "forward", "source", "gradient", "rule", "local", "chain", "total", "note"
+    # "forward", "source", "gradient", "rule", "local", "chain", "total", "derivation" or "note"
+    kind: str
     formula: Formula | None
     note: str = ""
     node: Node | None = None  # the input that a chain or a total is about

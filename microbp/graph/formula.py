@@ -175,8 +175,11 @@ def _evaluate(
     return done[0]
 
 
-def read_formula(typed: str, values: dict[str, float]) -> Value:
-    """The formula's result, with a leaf for each of the values."""
+def read_formula(typed: str, values: dict[str, float], symbolic: bool = False) -> Value:
+    """The formula's result, with a leaf for each of the values.
+
+    If it is wanted only in symbols, a name may lack a value. Its leaf then holds NaN.
+    """
     if len(typed) > MAX_LENGTH:
         raise ValueError(f"a formula has at most {MAX_LENGTH:,} characters, and this has "
                          f"{len(typed):,}: write it as a script instead")  # fmt: skip
@@ -205,8 +208,12 @@ def read_formula(typed: str, values: dict[str, float]) -> Value:
         example = " ".join(f"{name}=1" for name in missing[:4])
         problem = f"no value for {', '.join(missing)}: add it after the formula, as in {example}"
         if re.fullmatch(r"\w{2,}", typed):
-            problem += ". Or did you mean xor, sincos, 2-2-1, FILE.py or FILE.json?"
-        raise ValueError(problem)
+            raise ValueError(
+                f"{problem}. Or did you mean xor, sincos, 2-2-1, FILE.py or FILE.json?"
+            )
+        if not symbolic:
+            raise ValueError(problem)
+        return read_formula(typed, values | dict.fromkeys(missing, math.nan))
     if unused := [name for name in leaves if used.get(name) is not leaves[name]]:
         raise ValueError(f"the formula never uses the value given for {', '.join(unused)}")
     return result
