@@ -80,33 +80,41 @@ class Application:
         return term(self.node.operands[position], self.node.numbers[position])
 
     def _fill(self, tree: ast.expr, term: Term, item: int) -> Formula:
-        def fill(part: ast.expr) -> Formula:
-            return self._fill(part, term, item)
+        def known(part: ast.expr) -> Formula | None:
+            match part:
+                case ast.Name("y"):
+                    return term(self.node, self.node.value)
+                case ast.Name(letter):
+                    place = self.letters[letter]
+                    return self._operand(place[item] if isinstance(place, range) else place, term)
+                case ast.Call(ast.Name("sum"), [body]):
+                    return long_sum(self.length, lambda i: self._fill(body, term, i))
+                case ast.BinOp(products, ast.Add(), ast.Name("c")) if self.node.operands[-1] == 0:
+                    return filled(products, known)  # a neuron without a bias has a constant 0 there
+                case ast.BinOp(ast.Call(ast.Name("sum"), [ast.Name(letter)]), ast.Mult(), right) if (
+                    sum(self.node.numbers[i] for i in self.letters[letter]) == 1
+                ):
+                    return filled(right, known)  # one-hot targets, so the textbook's softmax(s) − t
+            return None
 
-        match tree:
-            case ast.Name("y"):
-                return term(self.node, self.node.value)
-            case ast.Name(letter):
-                place = self.letters[letter]
-                return self._operand(place[item] if isinstance(place, range) else place, term)
-            case ast.Constant(int(x) | float(x)):
-                return Number(x)
-            case ast.Call(ast.Name("sum"), [body]):
-                return long_sum(self.length, lambda i: self._fill(body, term, i))
-            case ast.Call(ast.Name(function), arguments):
-                return call(function, *map(fill, arguments))
-            case ast.BinOp(ast.Constant(1), ast.Div(), ast.Constant(2)):
-                return HALF
-            case ast.BinOp(products, ast.Add(), ast.Name("c")) if self.node.operands[-1] == 0:
-                return fill(products)  # a neuron without a bias has a constant 0 there
-            case ast.BinOp(ast.Call(ast.Name("sum"), [ast.Name(letter)]), ast.Mult(), right) if (
-                sum(self.node.numbers[i] for i in self.letters[letter]) == 1
-            ):
-                return fill(right)  # one-hot targets, so the textbook's softmax(s) − t
-        if (found := operator_in(tree)) is None:
-            raise ValueError(f"the formula of op {self.op} holds {ast.unparse(tree)!r}")
-        op, parts = found[0], list(map(fill, found[1]))
-        return product(*parts) if op is ops.multiply else Form(_SIGNS.get(op, "neg"), *parts)
+        return filled(tree, known)
+
+
+def filled(tree: ast.expr, known: Callable[[ast.expr], Formula | None]) -> Formula:
+    """A formula of the op table. `known` writes its letters and sums, and any other part it likes."""
+    if (written := known(tree)) is not None:
+        return written
+    match tree:
+        case ast.Constant(int(x) | float(x)):
+            return Number(x)
+        case ast.Call(ast.Name(function), arguments):
+            return call(function, *(filled(argument, known) for argument in arguments))
+        case ast.BinOp(ast.Constant(1), ast.Div(), ast.Constant(2)):
+            return HALF
+    if (found := operator_in(tree)) is None:
+        raise ValueError(f"the formula of an op cannot hold {ast.unparse(tree)!r}")
+    op, parts = found[0], [filled(part, known) for part in found[1]]
+    return product(*parts) if op is ops.multiply else Form(_SIGNS.get(op, "neg"), *parts)
 
 
 def tidy(f: Formula) -> Formula:

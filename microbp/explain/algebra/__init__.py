@@ -1,0 +1,1 @@
+"""Derivatives as formulas, for the `symbols` and `matrices` views."""
