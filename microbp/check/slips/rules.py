@@ -1,0 +1,155 @@
+"""Slips in a local derivative: a sign, a constant, or the slope of an activation."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from microbp import ops
+from microbp.backward import gradients
+from microbp.check.slips.layers import choices_of_layers, with_activation_slope
+from microbp.check.slips.passes import (
+    Situation,
+    Slopes,
+    Variants,
+    by_op,
+    edges_of,
+    scaled,
+    with_slopes,
+)
+from microbp.graph import Graph, Node, Unit, is_loss, summands
+from microbp.support.text import figure
+
+# The derivatives that are usually written in terms of the result.
+_IN_TERMS_OF_Y: dict[Any, Callable[[float], float]] = {
+    ops.sigmoid: lambda y: y * (1 - y),
+    ops.tanh: lambda y: 1 - y * y,
+    ops.exp: lambda y: y,
+}
+
+
+def sign(situation: Situation) -> Variants:
+    graph = situation.graph
+    everything = scaled(edges_of([graph.output]), -1)
+    yield "the loss's own derivative has the wrong sign", with_slopes(graph, everything)
+    yield "the pass starts from −1", {node: -(node.grad or 0.0) for node in graph.nodes}
+    for op, nodes in by_op(graph.operations).items():
+        changes = scaled(edges_of(nodes), -1)
+        yield f"the derivative of {op} has the wrong sign", with_slopes(graph, changes)
+        if len(nodes[0].operands) == 2 and not is_loss(nodes[0]):
+            for position, which in enumerate(("first", "second")):
+                changes = scaled([edge for edge in edges_of(nodes) if edge[1] == position], -1)
+                how = f"the derivative of {op} by its {which} input has the wrong sign"
+                yield how, with_slopes(graph, changes)
+    for where, units in choices_of_layers(graph.neurons):
+        changes = scaled(edges_of(unit.y for unit in units), -1)
+        yield f"δ changes sign {where}", with_slopes(graph, changes)
+
+
+def factor(situation: Situation) -> Variants:
+    graph = situation.graph
+    first = edges_of([graph.output])
+    yield "a ½ is lost, so every gradient is doubled", with_slopes(graph, scaled(first, 2))
+    yield "a 2 is lost, so every gradient is halved", with_slopes(graph, scaled(first, 0.5))
+    means = _means(graph)  # losing their constant has a name of its own
+    having = [node for node in graph.operations if _constant(node) and node not in means]
+    for op, nodes in by_op(having).items():
+        changes: Slopes = {}
+        for node in nodes:
+            changes |= scaled(edges_of([node]), 1 / _constant(node))
+        yield f"the derivative of {op} loses its constant", with_slopes(graph, changes)
+    for node in having[:8]:  # by hand, it happens in one place
+        changes = scaled(edges_of([node]), 1 / _constant(node))
+        how = f"the derivative of one {node.op} loses its constant {figure(_constant(node))}"
+        yield how, with_slopes(graph, changes)
+
+
+def _constant(node: Node) -> float:
+    """The constant factor of the node's derivative, such as the 3 of 3x². If it has none, 0."""
+    constant = None
+    if node.op is ops.square:
+        constant = 2.0
+    elif node.op is ops.sqrt:
+        constant = 0.5
+    elif node.op is ops.power and type(node.operands[1]) is float:
+        constant = node.operands[1]
+    elif node.op is ops.multiply and len(node.inputs) == 1:
+        constant = next(node.edges())[2]
+    elif node.op is ops.divide and type(node.operands[1]) is float:
+        constant = node.slopes[0]
+    return abs(constant) if constant and abs(constant) != 1 else 0.0  # −1 is a matter of sign
+
+
+def sum_for_mean(situation: Situation) -> Variants:
+    graph = situation.graph
+    if means := _means(graph):
+        changes = scaled(edges_of(means), graph.samples)
+        how = f"the {graph.samples:,} samples' gradients are added, and not divided by their number"
+        yield how, with_slopes(graph, changes)
+
+
+def _means(graph: Graph) -> list[Node]:
+    """The nodes that divide by the number of samples, or by twice that, as in (1/2N) Σ."""
+    if graph.samples < 2:
+        return []
+    sums, terms = summands(graph.output)
+    above = [graph.output]
+    while above[-1] not in sums:
+        above.append(above[-1].inputs[0])
+    for nodes in ([node] for node in above), [sums], [terms]:
+        for group in nodes:
+            for n in (graph.samples, 2 * graph.samples):
+                if found := [node for node in group if _divides_by(node, n)]:
+                    return found
+    return []
+
+
+def _divides_by(node: Node, n: int) -> bool:
+    return node.op in (ops.multiply, ops.divide) and math.isclose(_constant(node) * n, 1)
+
+
+def no_slope(situation: Situation) -> Variants:
+    for where, units in _choices_of_functions(situation.graph):
+        changes = with_activation_slope(situation.graph, units, lambda unit: 1.0)
+        yield f"g′ is left out {where}", with_slopes(situation.graph, changes)
+
+
+def slope_of_output(situation: Situation) -> Variants:
+    graph = situation.graph
+    for where, units in _choices_of_functions(graph):
+        changes = with_activation_slope(graph, units, lambda u: _slope_at(graph, u, u.y.value))
+        yield f"g′ is given the output of g, not its input, {where}", with_slopes(graph, changes)
+    for where, units in _choices_of_functions(graph):
+        units = [unit for unit in units if unit.y.op in _IN_TERMS_OF_Y]
+        changes = with_activation_slope(graph, units, lambda u: _IN_TERMS_OF_Y[u.y.op](u.s.value))
+        how = f"the input of g is put into the formula for g′ that is meant for its output, {where}"
+        yield how, with_slopes(graph, changes)
+
+
+def _choices_of_functions(graph: Graph) -> Iterator[tuple[str, list[Unit]]]:
+    """Where g may have gone wrong: in some layers, or in one op, be it in a neuron or not."""
+    yield from choices_of_layers([unit for unit in graph.neurons if unit.y is not unit.s])
+    plain = (ops.negate, ops.detach, ops.plain_sum, ops.log_sum_exp)
+    functions = [y for y in graph.operations if len(y.operands) == 1 and y.op not in plain]
+    for op, nodes in by_op(functions).items():
+        yield f"in {op}", [Unit(y.operands[0], y, (), (), (), None) for y in nodes if y.inputs]
+
+
+def _slope_at(graph: Graph, unit: Unit, s: float) -> float:
+    """g′ at another input. g may be several operations, so they are run again from there."""
+    between = [unit.y] if unit.s in unit.y.operands and len(unit.y.inputs) == 1 else (
+        graph.nodes[unit.s.order + 1 : unit.y.order + 1]
+    )  # fmt: skip
+    again: dict[Any, Any] = {unit.s: unit.s._replace(op=None, value=s)}
+    for node in between:
+        if node.op is not None and any(x in again for x in node.inputs):
+            operands = tuple(map(again.get, node.operands, node.operands))
+            numbers = tuple([x if type(x) is float else x.value for x in operands])
+            try:
+                y = node.op.value(numbers)
+                slopes = node.op.slopes(numbers, y)
+            except (ArithmeticError, ValueError):  # a user's op may raise outside its domain
+                return math.nan
+            closed = node.op.closed(numbers) if node.op.gates else [False] * len(numbers)
+            slopes = tuple([None if shut else slope for slope, shut in zip(slopes, closed)])
+            again[node] = node._replace(value=y, operands=operands, slopes=slopes)
+    return gradients(list(again.values())).get(again[unit.s], 0.0)
