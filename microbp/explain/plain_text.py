@@ -41,14 +41,9 @@ def _sides(f: Formula) -> list[Formula]:
     return sides
 
 
-def text_rows(line: Line, width: int = WIDTH) -> list[str]:
-    """The line within `width` where it can be. It breaks before an equals sign, or else a term.
-
-    Symbols are kept off the rows of a matrix: spelt out, as δ is in ASCII, they would shift one.
-    """
-    if line.formula is None:
-        return textwrap.wrap(line.note, width)
-    first, *others = _sides(line.formula)
+def _rows(formula: Formula, width: int) -> list[list[Block]]:
+    """Symbols are kept off a matrix's rows: spelt out, as δ is in ASCII, they would shift one."""
+    first, *others = _sides(formula)
     margin = [" " * (len(str(first)) if len(str(first)) <= 4 else 3)]
     rows: list[list[Block]] = [[]]  # each is the blocks that stand side by side
 
@@ -65,7 +60,19 @@ def text_rows(line: Line, width: int = WIDTH) -> list[str]:
             if i and not fits([piece]):
                 rows.append([margin, ["  "]])
             rows[-1].append(piece)
+    return rows
 
+
+def text_rows(line: Line, width: int = WIDTH) -> list[str]:
+    """The line within `width` where it can be. It breaks before an equals sign, or else a term."""
+    if line.formula is None:
+        return textwrap.wrap(line.note, width)
+    rows = _rows(line.formula, width)
+    if line.formula.kind == "," and line.formula.tall:
+        equations = [_rows(part, width) for part in line.formula.parts]
+        abreast = [block for each in equations for row in each for block in (["    "], *row)][1:]
+        fits = sum(len(block[0]) for block in abreast) <= width
+        rows = [abreast] if fits else [row for each in equations for row in each]
     blocks = [[row.rstrip() for row in beside(row)] for row in rows]
     remark = f"({line.note})"
     if line.note:

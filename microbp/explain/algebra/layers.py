@@ -46,6 +46,7 @@ class Layer(NamedTuple):
 class NotLayers(ValueError):
     def __init__(self, reason: str) -> None:
         super().__init__(f"the matrix form needs fully connected layers, but {reason}")
+        self.reason = reason
 
 
 class _Sum(NamedTuple):

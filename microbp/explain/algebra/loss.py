@@ -40,6 +40,7 @@ class Loss:
         self.penalised = parameters.intersection(self.above)
         self._output_of = self._traced({y: y for y in self.outputs})
         self._source_of = self._traced({x: x for x in (*self.outputs, *self.penalised)})
+        self._added = 0.0  # the plain numbers among the terms
         terms = self._terms()
         self._terms_of: dict[object, list[Term]] = defaultdict(list)
         for term in terms:
@@ -49,7 +50,10 @@ class Loss:
         if self.penalised.intersection(behind(of_outputs, set(self.outputs))):
             raise NotLayers("the loss uses weights other than in a penalty that it adds")
         self._of_samples = [term for term in terms if term[1] in of_outputs]
-        self.has_rest = any(x.op or x.value or x in parameters for _, x in terms if x not in of_outputs)
+        rest = [(factor, x) for factor, x in terms if x not in of_outputs]
+        self.rest = sum(factor * x.value for factor, x in rest) + self._added
+        # A sum may start from a leaf that holds 0.
+        self.has_rest = bool(self._added) or any(x.op or x.value or x in parameters for _, x in rest)
         sample_of = self._traced({u.y: i for i, units in enumerate(self.last.units) for u in units})
         self.separate = all(sample_of[x] is not _SEVERAL for x in of_outputs)
         share = abs(self._of_samples[0][0]) * self.samples
@@ -75,6 +79,9 @@ class Loss:
                 factor = factors.pop(node)
                 for _, x, slope in node.edges():
                     factors[x] += factor * (slope or 0.0)
+                if node.op in _SUMS:
+                    constants = [x if isinstance(x, float) else 0.0 for x in node.operands]
+                    self._added += factor * node.op.value(constants)
         return sorted(((factor, x) for x, factor in factors.items()), key=lambda t: t[1].order)
 
     def _only_scales(self, node: Node) -> bool:

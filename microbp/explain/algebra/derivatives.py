@@ -1,0 +1,145 @@
+"""Any graph's derivatives as expressions, by the chain rule from one named node to the next.
+
+A node is named if its name means something, if several nodes use it, or if its formula would be
+long. The rest are written out in place. So no line grows with the graph.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from microbp.explain.algebra.expressions import Expression, derivatives, legend, written
+from microbp.explain.algebra.simplify import (
+    ONE,
+    ZERO,
+    constant,
+    rebuilt,
+    simplified,
+    size,
+    substituted,
+)
+from microbp.explain.formulas import DOTS, Form, Formula, Line, Word, equation, joined
+from microbp.explain.frames import Frame, Phase
+from microbp.explain.templates import MAX_TERMS
+from microbp.explain.writing import Writer
+from microbp.graph import Name, Node
+
+MAX_INLINED = 8  # operations in the formula of a node that has no name
+MAX_SIZE = 36  # symbols in a result that is carried along, or written out down to the leaves
+MAX_LINES = 8  # in a frame
+
+
+class Derivation:
+    """`nodes` are operations in forward order, up to the output. What they read counts as a leaf."""
+
+    def __init__(self, write: Writer, nodes: Sequence[Node], every: bool) -> None:
+        self.write, self.output, self.every = write, write.graph.output, every
+        self.words: dict[Node, Word] = {}
+        self._nodes: dict[Formula, Node] = {}  # the other way
+        self.expressions: dict[Node, Expression] = {}  # of the named operations
+        self.sums: dict[Word, Formula] = {}  # that several derivatives share
+        self.ops = {node.op for node in nodes}
+        self.in_leaves: dict[Formula, Formula] = {}  # the named operations that are short enough
+
+        uses = Counter(x for node in nodes for x in node.inputs)
+        inlined: dict[Node, tuple[Expression, int]] = {}  # each with its number of operations
+        for node in nodes:
+            assert node.op is not None
+            found = [inlined.pop(x, None) or (self._operand(x), 0) for x in node.operands]
+            e, operations = Expression(node.op, [x for x, _ in found]), 1 + sum(n for _, n in found)
+            long = max(operations, len(node.operands)) > MAX_INLINED
+            if long or uses[node] != 1 or write.names.is_meaningful(node):
+                self.expressions[node] = e
+                if short := self._written_out(written(e)):
+                    self.in_leaves[self.word(node)] = short
+            else:
+                inlined[node] = e, operations
+
+    def _operand(self, x: Node | float) -> Formula:
+        return self.word(x) if isinstance(x, Node) else constant(x)
+
+    def word(self, node: Node) -> Word:
+        if node not in self.words:
+            self.words[node] = self.write.name(node)
+            self._nodes[self.words[node]] = node
+        return self.words[node]
+
+    def _written_out(self, f: Formula) -> Formula | None:
+        """In the leaves alone, if that is short."""
+        if size(f) > MAX_SIZE:
+            return None
+        f = substituted(f, self.in_leaves)
+        unknown = (x.kind == "d" or x in self.sums or self._nodes.get(x) in self.expressions for x in f.walk())
+        return None if size(f) > MAX_SIZE or any(unknown) else f
+
+    def _shown(self, f: Formula) -> Formula:
+        """A long sum shows its ends."""
+        parts = f.parts
+        if f.kind in ("+", "-") and len(parts) > MAX_TERMS + 1 and not self.every:
+            parts = (*parts[:2], DOTS, parts[-1])
+        return rebuilt(f, map(self._shown, parts))
+
+    def line(self, *sides: Formula | None, remark: str = "") -> Line:
+        return Line("derivation", equation(*(x and self._shown(x) for x in sides)), remark)
+
+    def frames(self, phase: Phase, title: str, lines: list[Line], nodes: Sequence[Node]) -> list[Frame]:
+        parts = [lines[i : i + MAX_LINES] for i in range(0, len(lines), MAX_LINES)]
+        return [Frame(phase, title, part + legend(part, self.ops), nodes) for part in parts]
+
+    def forward(self) -> list[Frame]:
+        named, frames = list(self.expressions), []
+        for start in range(0, len(named), MAX_LINES):
+            nodes = named[start : start + MAX_LINES]
+            lines = [self.line(self.word(x), written(self.expressions[x])) for x in nodes]
+            frames += self.frames("forward", "The forward pass", lines, nodes)
+        return frames
+
+    def backward(self, leaves: Collection[Node]) -> list[Frame]:
+        """A frame for each of these leaves, and for each named node that they are behind."""
+        slopes: dict[Node, dict[Node, Formula]] = defaultdict(dict)  # ∂consumer/∂node
+        sums_of: dict[Node, list[Word]] = defaultdict(list)
+        wanted = set(leaves)
+        for node, e in self.expressions.items():
+            short = node is self.output and self.word(node) in self.in_leaves
+            name = None if short else self.word(node)  # a result should not be in terms of itself
+            local = derivatives(e, name, partial(self._abbreviated, node, sums_of[node]))
+            for x, slope in local.items():
+                if self._nodes.get(x) in wanted:
+                    slopes[self._nodes[x]][node] = slope
+                    wanted.add(node)
+
+        J, frames = self.word(self.output), []
+        carried: dict[Node, Formula] = {self.output: ONE}
+        named = [x for x in reversed(self.expressions) if x in wanted and x is not self.output]
+        for node in [*named, *leaves]:
+            gradient, consumers = Form("d", J, self.word(node)), [x for x in slopes[node] if x in carried]
+            if not consumers:
+                if node not in self.expressions:
+                    why = f"{J} is flat in {self.word(node)}, or detached from it"
+                    frames.append(Frame("backward", f"Back to {self.word(node)}", [self.line(gradient, ZERO, remark=why)], [node]))
+                continue
+            lines, chain, terms = [], [], []
+            for i, above in enumerate(consumers):
+                slope, local = slopes[node][above], Form("d", self.word(above), self.word(node))
+                lines += [self.line(word, self.sums[word]) for word in sums_of.pop(above, ())]
+                terms.append(Form("*", carried[above], slope))
+                if above is self.output:
+                    chain.append(slope)
+                    continue
+                chain.append(Form("×", Form("d", J, self.word(above)), local))
+                if self.every or len(consumers) <= MAX_TERMS + 1 or i in (0, 1, len(consumers) - 1):
+                    lines.append(self.line(local, slope))
+            result = simplified(joined("+", terms))
+            carried[node] = result if size(result) <= MAX_SIZE else gradient
+            whole = None if node in self.expressions else self._written_out(result)
+            remark = f"a term for each of its {len(consumers):,} uses" if len(consumers) > 1 else ""
+            lines.append(self.line(gradient, joined("+", chain), result, whole and simplified(whole), remark=remark))
+            frames += self.frames("backward", f"Back to {self.word(node)}", lines, [node])
+        return frames
+
+    def _abbreviated(self, node: Node, names: list[Word], f: Formula) -> Formula:
+        if size(f := simplified(f)) <= MAX_INLINED + 2:
+            return f
+        names.append(Word(Name("S" + "′" * len(names), str(self.word(node)))))
+        self.sums[names[-1]] = f
+        return names[-1]
