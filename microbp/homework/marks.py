@@ -22,7 +22,7 @@ _DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)  # no file 
 
 class Mark(NamedTuple):
     student: str
-    score: float  # from 0 to 100
+    score: float | None  # from 0 to 100; None where the work could not be judged
     slips: Sequence[str]  # their ids
     feedback: str
     more: Mapping[str, str] = {}  # further columns
@@ -52,18 +52,19 @@ def marks_text(marks: Sequence[Mark]) -> str:
     return csv_text(rows)
 
 
-def _score(score: float) -> str:
+def _score(score: float | None) -> str:
     """A whole number, which every spreadsheet reads alike. Only faultless work gets 100."""
+    if score is None:
+        return ""
     return str(round(score) if score >= 100 else min(99, round(score)))
 
 
 def summary(marks: Sequence[Mark]) -> str:
     """How the class did, and what to go over with it."""
-    if not marks:
-        return "no students"
-    full = sum(mark.score >= 100 for mark in marks)
-    middle = _score(median(mark.score for mark in marks))
-    lines = [f"{counted(len(marks), 'student')}: median {middle}, and {full:,} with 100"]
+    lines = [counted(len(marks), "student")]
+    if scores := [mark.score for mark in marks if mark.score is not None]:
+        full = sum(score >= 100 for score in scores)
+        lines[0] += f": the median is {_score(median(scores))}, and {full:,} got 100"
     slips = Counter(slip for mark in marks for slip in mark.slips)
     lines += [f"{count:>6,}  {slip}" for slip, count in slips.most_common()]
     return "\n".join(lines)

@@ -55,13 +55,15 @@ def wrong_passes(
     *,
     lr: float | None = None,
     earlier: Grads | None = None,
+    carried: Grads | None = None,
 ) -> Iterator[WrongPass]:
     """Every variant of these slips that applies: that is, gives some other gradient.
 
     `lr` is the step size η, and `earlier` is what each `.grad` held before this pass. Without
-    them, the slips that need them do not apply.
+    them, the slips that need them do not apply. `carried` holds gradients that the learner wrote
+    down and went on from: each such node passes on that number, whatever reaches it.
     """
-    situation = Situation(graph, lr, earlier or {})
+    situation = Situation(graph, lr, earlier or {}, carried or {})
     for name in slips:
         yield from _passes(situation, slip_named(name))
 
@@ -100,7 +102,7 @@ def name_slips(
 
     if reproduces(lambda node: node.grad):
         return []
-    situation = Situation(graph, lr, earlier or {}, theirs)
+    situation = Situation(graph, lr, earlier or {}, theirs=theirs)
     found = (
         next((p for p in _passes(situation, slip_named(name)) if reproduces(p.grads.get)), None)
         for name in slips

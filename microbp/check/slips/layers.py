@@ -4,15 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from microbp import ops
-from microbp.check.slips.passes import (
-    Edge,
-    Situation,
-    Slopes,
-    Variants,
-    edges_of,
-    scaled,
-    with_slopes,
-)
+from microbp.check.slips.passes import Edge, Situation, Slopes, Variants, edges_of, scaled
 from microbp.graph import PRODUCTS, Graph, Node, Unit
 from microbp.support.text import figure
 
@@ -114,7 +106,7 @@ def updated_weights(situation: Situation) -> Variants:
         return
     moved = set(graph.weights)
     changes: Slopes = {}
-    grads = with_slopes(graph, changes)
+    grads = situation.with_slopes(changes)
     for layer in range(max((unit.layer for unit in graph.neurons), default=0), 0, -1):
         changes |= _to_inputs(
             (link, link.weight.value - lr * grads[link.weight])
@@ -123,7 +115,7 @@ def updated_weights(situation: Situation) -> Variants:
             for link in links(unit)
             if link.weight in moved
         )
-        grads = with_slopes(graph, changes)
+        grads = situation.with_slopes(changes)
     how = f"each layer is updated, with η = {figure(lr)}, before the error goes back through it"
     yield how, grads
 
@@ -133,8 +125,8 @@ def no_transpose(situation: Situation) -> Variants:
     for where, units in choices_of_layers([unit for unit in graph.neurons if unit.layer]):
         pairs = [pair for unit in units for pair in layers.mirrored(unit)]
         changes = _to_inputs((link, mirror.weight.value) for link, mirror in pairs)
-        yield f"the error goes back through W, not Wᵀ, {where}", with_slopes(graph, changes)
-    right = with_slopes(graph, {})
+        yield f"the error goes back through W, not Wᵀ, {where}", situation.with_slopes(changes)
+    right = situation.with_slopes({})
     for where, units in choices_of_layers(graph.neurons):
         pairs = [pair for unit in units for pair in layers.mirrored(unit)]
         swapped = {link.weight: right[mirror.weight] for link, mirror in pairs}
@@ -172,7 +164,7 @@ def wrong_layer(situation: Situation) -> Variants:
     for where, units in choices_of_layers(graph.neurons):
         for step, which in ((1, "next"), (-1, "previous")):
             if changes := with_activation_slope(graph, units, slope_from(step)):
-                yield f"g′ is taken from the {which} layer {where}", with_slopes(graph, changes)
+                yield f"g′ is taken from the {which} layer {where}", situation.with_slopes(changes)
         for change, how in (
             (own_outputs, "the weights' gradients use the layer's outputs, not its inputs,"),
             (own_output, "a weight's gradient uses its neuron's output, not its input,"),
@@ -180,4 +172,4 @@ def wrong_layer(situation: Situation) -> Variants:
             (earlier_weights, "the error goes back through the previous layer's weights"),
         ):
             if changes := {edge: slope for u in units for edge, slope in change(u).items()}:
-                yield f"{how} {where}", with_slopes(graph, changes)
+                yield f"{how} {where}", situation.with_slopes(changes)

@@ -3,18 +3,11 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice, permutations, product
 
 from microbp.check.slips.layers import choices_of_layers, links
-from microbp.check.slips.passes import (
-    Edge,
-    Grads,
-    Situation,
-    Variants,
-    by_op,
-    edges_of,
-    with_loop,
-)
+from microbp.check.slips.passes import Edge, Grads, Situation, Variants, by_op, edges_of
 from microbp.graph import Graph, Node
 
 _MOST_VISITS = 20_000  # without a visited set, their number can double with each layer
@@ -74,6 +67,7 @@ def _as_queued(output: Node, inputs: Inputs, once: bool, stack: bool = False) ->
 
 
 def order(situation: Situation) -> Variants:
+    situation = replace(situation, carried={})  # what a node passes on is not its final gradient
     graph, output = situation.graph, situation.graph.output
     for inputs in _searches(situation):
         for how, nodes in (
@@ -82,12 +76,13 @@ def order(situation: Situation) -> Variants:
             ("depth first", _as_queued(output, inputs, True, stack=True)),
         ):
             how = f"the nodes are taken {how}, so a shared one passes on an unfinished gradient"
-            yield how, with_loop(graph, edges_of(nodes))
+            yield how, situation.with_loop(edges_of(nodes))
     how = "the nodes are taken from the inputs to the output: the order is not reversed"
-    yield how, with_loop(graph, edges_of(graph.nodes))
+    yield how, situation.with_loop(edges_of(graph.nodes))
 
 
 def revisit(situation: Situation) -> Variants:
+    situation = replace(situation, carried={})  # as in `order`
     graph, output = situation.graph, situation.graph.output
     if _visits(graph) > _MOST_VISITS + len(graph.nodes):
         return
@@ -98,8 +93,8 @@ def revisit(situation: Situation) -> Variants:
             ("the pass recurses into each input", _as_entered(output, inputs, False)),
             ("the queue keeps no visited set", _as_queued(output, inputs, False)),
         ):
-            yield f"{how}, {again}", with_loop(graph, edges_of(nodes))
-    yield f"the pass recurses along each edge, {again}", with_loop(graph, _along_edges(output))
+            yield f"{how}, {again}", situation.with_loop(edges_of(nodes))
+    yield f"the pass recurses along each edge, {again}", situation.with_loop(_along_edges(output))
 
 
 def _visits(graph: Graph) -> float:
@@ -124,13 +119,13 @@ def overwrite(situation: Situation) -> Variants:
     sorts += [tuple(_as_left(graph.output, f, True))[::-1] for f in _searches(situation)]
     orders = [edges_of(nodes) for nodes in dict.fromkeys(sorts)]
     for edges in orders:
-        yield how, with_loop(graph, edges, overwrites=lambda edge: True)
+        yield how, situation.with_loop(edges, overwrites=lambda edge: True)
     if situation.theirs:
-        yield how, with_loop(graph, _survivors(graph, situation.theirs))
+        yield how, situation.with_loop(_survivors(graph, situation.theirs))
     for op, nodes in by_op(graph.operations).items():
         hit = set(edges_of(nodes))
         for edges in islice(orders, 16):
-            yield f"in {op}, {how}", with_loop(graph, edges, overwrites=hit.__contains__)
+            yield f"in {op}, {how}", situation.with_loop(edges, overwrites=hit.__contains__)
 
 
 def _survivors(graph: Graph, theirs: Grads) -> Iterable[Edge]:
@@ -148,7 +143,7 @@ def _survivors(graph: Graph, theirs: Grads) -> Iterable[Edge]:
 def no_seed(situation: Situation) -> Variants:
     graph = situation.graph
     yield "the output's gradient stays 0, and so do all the others", dict.fromkeys(graph.nodes, 0.0)
-    grads = with_loop(graph, edges_of(graph.operations), {graph.output: graph.output.value})
+    grads = situation.with_loop(edges_of(graph.operations), {graph.output: graph.output.value})
     yield "the pass starts from the output's value, not from 1", grads
 
 
@@ -157,7 +152,7 @@ def no_upstream(situation: Situation) -> Variants:
     edges = edges_of(graph.operations)
 
     def forgetting(some: Iterable[Edge]) -> Grads:
-        return with_loop(graph, edges, forgets_upstream=set(some).__contains__)
+        return situation.with_loop(edges, forgets_upstream=set(some).__contains__)
 
     yield "each node passes on its local derivative alone", forgetting(edges)
     for op, nodes in by_op(graph.operations).items():
@@ -176,5 +171,8 @@ def stale_gradient(situation: Situation) -> Variants:
     edges, seed = edges_of(graph.operations), {graph.output: 1.0}
     if earlier:
         leaves = {leaf: earlier.get(leaf, 0.0) for leaf in graph.leaves}
-        yield "the leaves still hold an earlier pass", with_loop(graph, edges, leaves | seed)
-        yield "every node still holds an earlier pass", with_loop(graph, edges, {**earlier, **seed})
+        yield "the leaves still hold an earlier pass", situation.with_loop(edges, leaves | seed)
+        yield (
+            "every node still holds an earlier pass",
+            situation.with_loop(edges, {**earlier, **seed}),
+        )

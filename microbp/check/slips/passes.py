@@ -1,9 +1,10 @@
 """What a slip works from, and the two ways to run a pass wrongly."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from microbp import ops
 from microbp.backward import gradients
 from microbp.graph import Graph, Node
 
@@ -13,6 +14,19 @@ Slopes = dict[Edge, float | None]
 Variants = Iterator[tuple[str, Grads]]  # what was done, as a clause, and the gradients it gives
 
 
+def _never(edge: Edge) -> bool:
+    return False
+
+
+@dataclass(eq=False, slots=True)
+class _Copy:
+    """As much of a node as the chain rule reads."""
+
+    op: ops.Op | None
+    operands: Sequence[Any]
+    slopes: Sequence[float | None]
+
+
 @dataclass(frozen=True)
 class Situation:
     """The pass, and what else is known about the learner's work."""
@@ -20,44 +34,46 @@ class Situation:
     graph: Graph
     lr: float | None = None
     earlier: Grads = field(default_factory=dict)  # what `.grad` held before this pass
+    carried: Grads = field(default_factory=dict)  # what these nodes pass on, whatever reaches them
     theirs: Grads = field(default_factory=dict)  # a clue to the order in which their engine works
 
+    def with_slopes(self, changes: Slopes) -> Grads:
+        """The right backward pass, over wrong local derivatives."""
+        graph, slopes = self.graph, {node: list(node.slopes) for node, _ in changes}
+        for (node, position), slope in changes.items():
+            slopes[node][position] = slope
+        # A node with a carried gradient is cut in two: its consumers see a leaf, and the rest hangs
+        # from a new output, by an edge whose slope is that gradient.
+        seen: dict[Any, Any] = {leaf: leaf for leaf in graph.leaves}
+        copies, hung = [], {}
+        for node in reversed(graph.operations):
+            operands = tuple(map(seen.get, node.operands, node.operands))
+            copies.append(copy := _Copy(node.op, operands, slopes.get(node, node.slopes)))
+            seen[node] = copy
+            if node in self.carried:
+                seen[node], hung[copy] = _Copy(None, (), ()), self.carried[node]
+        hung[seen[graph.output]] = 1.0
+        top: Any = _Copy(ops.plain_sum, tuple(hung), tuple(hung.values()))
+        grads = gradients([*copies, top])  # type: ignore[list-item]
+        return {node: grads.get(copy, 0.0) for node, copy in seen.items()}
 
-def with_slopes(graph: Graph, changes: Slopes) -> Grads:
-    """The right backward pass, over wrong local derivatives."""
-    slopes = {node: list(node.slopes) for node, _ in changes}
-    for (node, position), slope in changes.items():
-        slopes[node][position] = slope
-    copies: dict[Any, Any] = {leaf: leaf for leaf in graph.leaves}
-    for node in reversed(graph.operations):
-        copies[node] = node._replace(
-            operands=tuple(map(copies.get, node.operands, node.operands)),
-            slopes=tuple(slopes.get(node, node.slopes)),
-        )
-    grads = gradients(list(copies.values()))
-    return {node: grads.get(copy, 0.0) for node, copy in copies.items()}
-
-
-def _never(edge: Edge) -> bool:
-    return False
-
-
-def with_loop(
-    graph: Graph,
-    edges: Iterable[Edge],
-    start: Grads | None = None,
-    overwrites: Callable[[Edge], bool] = _never,
-    forgets_upstream: Callable[[Edge], bool] = _never,
-) -> Grads:
-    """A wrong backward pass, over the right local derivatives: it takes the edges as they come."""
-    grads = {**dict.fromkeys(graph.nodes, 0.0), **({graph.output: 1.0} if start is None else start)}
-    for edge in edges:
-        node, position = edge
-        x, local = node.operands[position], node.slopes[position]
-        upstream = 1.0 if forgets_upstream(edge) else grads[node]
-        before = 0.0 if overwrites(edge) else grads[x]
-        grads[x] = before if local is None else before + upstream * local
-    return grads
+    def with_loop(
+        self,
+        edges: Iterable[Edge],
+        start: Grads | None = None,
+        overwrites: Callable[[Edge], bool] = _never,
+        forgets_upstream: Callable[[Edge], bool] = _never,
+    ) -> Grads:
+        """A wrong backward pass, over the right derivatives: it takes the edges as they come."""
+        grads = dict.fromkeys(self.graph.nodes, 0.0)
+        grads.update({self.graph.output: 1.0} if start is None else start)
+        for edge in edges:
+            node, position = edge
+            x, local = node.operands[position], node.slopes[position]
+            upstream = 1.0 if forgets_upstream(edge) else self.carried.get(node, grads[node])
+            before = 0.0 if overwrites(edge) else grads[x]
+            grads[x] = before if local is None else before + upstream * local
+        return grads
 
 
 def edges_of(nodes: Iterable[Node]) -> list[Edge]:

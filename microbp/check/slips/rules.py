@@ -7,20 +7,12 @@ from typing import Any
 from microbp import ops
 from microbp.backward import gradients
 from microbp.check.slips.layers import choices_of_layers, with_activation_slope
-from microbp.check.slips.passes import (
-    Situation,
-    Slopes,
-    Variants,
-    by_op,
-    edges_of,
-    scaled,
-    with_slopes,
-)
+from microbp.check.slips.passes import Situation, Slopes, Variants, by_op, edges_of, scaled
 from microbp.graph import Graph, Node, Unit, is_loss, summands
 from microbp.support.text import figure
 
 # The derivatives that are usually written in terms of the result.
-_IN_TERMS_OF_Y: dict[Any, Callable[[float], float]] = {
+IN_TERMS_OF_Y: dict[Any, Callable[[float], float]] = {
     ops.sigmoid: lambda y: y * (1 - y),
     ops.tanh: lambda y: 1 - y * y,
     ops.exp: lambda y: y,
@@ -30,37 +22,37 @@ _IN_TERMS_OF_Y: dict[Any, Callable[[float], float]] = {
 def sign(situation: Situation) -> Variants:
     graph = situation.graph
     everything = scaled(edges_of([graph.output]), -1)
-    yield "the loss's own derivative has the wrong sign", with_slopes(graph, everything)
+    yield "the loss's own derivative has the wrong sign", situation.with_slopes(everything)
     yield "the pass starts from −1", {node: -(node.grad or 0.0) for node in graph.nodes}
     for op, nodes in by_op(graph.operations).items():
         changes = scaled(edges_of(nodes), -1)
-        yield f"the derivative of {op} has the wrong sign", with_slopes(graph, changes)
+        yield f"the derivative of {op} has the wrong sign", situation.with_slopes(changes)
         if len(nodes[0].operands) == 2 and not is_loss(nodes[0]):
             for position, which in enumerate(("first", "second")):
                 changes = scaled([edge for edge in edges_of(nodes) if edge[1] == position], -1)
                 how = f"the derivative of {op} by its {which} input has the wrong sign"
-                yield how, with_slopes(graph, changes)
+                yield how, situation.with_slopes(changes)
     for where, units in choices_of_layers(graph.neurons):
         changes = scaled(edges_of(unit.y for unit in units), -1)
-        yield f"δ changes sign {where}", with_slopes(graph, changes)
+        yield f"δ changes sign {where}", situation.with_slopes(changes)
 
 
 def factor(situation: Situation) -> Variants:
     graph = situation.graph
     first = edges_of([graph.output])
-    yield "a ½ is lost, so every gradient is doubled", with_slopes(graph, scaled(first, 2))
-    yield "a 2 is lost, so every gradient is halved", with_slopes(graph, scaled(first, 0.5))
+    yield "a ½ is lost, so every gradient is doubled", situation.with_slopes(scaled(first, 2))
+    yield "a 2 is lost, so every gradient is halved", situation.with_slopes(scaled(first, 0.5))
     means = _means(graph)  # losing their constant has a name of its own
     having = [node for node in graph.operations if _constant(node) and node not in means]
     for op, nodes in by_op(having).items():
         changes: Slopes = {}
         for node in nodes:
             changes |= scaled(edges_of([node]), 1 / _constant(node))
-        yield f"the derivative of {op} loses its constant", with_slopes(graph, changes)
+        yield f"the derivative of {op} loses its constant", situation.with_slopes(changes)
     for node in having[:8]:  # by hand, it happens in one place
         changes = scaled(edges_of([node]), 1 / _constant(node))
         how = f"the derivative of one {node.op} loses its constant {figure(_constant(node))}"
-        yield how, with_slopes(graph, changes)
+        yield how, situation.with_slopes(changes)
 
 
 def _constant(node: Node) -> float:
@@ -84,7 +76,7 @@ def sum_for_mean(situation: Situation) -> Variants:
     if means := _means(graph):
         changes = scaled(edges_of(means), graph.samples)
         how = f"the {graph.samples:,} samples' gradients are added, and not divided by their number"
-        yield how, with_slopes(graph, changes)
+        yield how, situation.with_slopes(changes)
 
 
 def _means(graph: Graph) -> list[Node]:
@@ -110,19 +102,19 @@ def _divides_by(node: Node, n: int) -> bool:
 def no_slope(situation: Situation) -> Variants:
     for where, units in _choices_of_functions(situation.graph):
         changes = with_activation_slope(situation.graph, units, lambda unit: 1.0)
-        yield f"g′ is left out {where}", with_slopes(situation.graph, changes)
+        yield f"g′ is left out {where}", situation.with_slopes(changes)
 
 
 def slope_of_output(situation: Situation) -> Variants:
     graph = situation.graph
     for where, units in _choices_of_functions(graph):
         changes = with_activation_slope(graph, units, lambda u: _slope_at(graph, u, u.y.value))
-        yield f"g′ is given the output of g, not its input, {where}", with_slopes(graph, changes)
+        yield f"g′ is given the output of g, not its input, {where}", situation.with_slopes(changes)
     for where, units in _choices_of_functions(graph):
-        units = [unit for unit in units if unit.y.op in _IN_TERMS_OF_Y]
-        changes = with_activation_slope(graph, units, lambda u: _IN_TERMS_OF_Y[u.y.op](u.s.value))
+        units = [unit for unit in units if unit.y.op in IN_TERMS_OF_Y]
+        changes = with_activation_slope(graph, units, lambda u: IN_TERMS_OF_Y[u.y.op](u.s.value))
         how = f"the input of g is put into the formula for g′ that is meant for its output, {where}"
-        yield how, with_slopes(graph, changes)
+        yield how, situation.with_slopes(changes)
 
 
 def _choices_of_functions(graph: Graph) -> Iterator[tuple[str, list[Unit]]]:
