@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from microbp.backward import gradients, topological
-from microbp.check.slopes import ROUNDING, Outcome, Slice, Slope
 from microbp.graph import Node
 from microbp.ops import Op
+from microbp.support.slopes import ROUNDING, Outcome, Slice, Slope
 from microbp.support.text import figure, printable, show_call
 from microbp.value import Value
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from microbp.check.rules import Finding, check_node, show_corner, size_of
-from microbp.check.slopes import NEGLIGIBLE, ROUNDING, TOLERANCE, Outcome, Slice, Slope
 from microbp.check.subject import Move, Subject
 from microbp.graph import Node
 from microbp.support.nan import outside_domain
+from microbp.support.slopes import NEGLIGIBLE, ROUNDING, TOLERANCE, Outcome, Slice, Slope
 from microbp.support.text import figure, show_call
 
 ONE_BY_ONE = 20  # with more inputs than this, the whole is measured along random directions
