@@ -48,7 +48,11 @@ class _Parameters:
     """A layer's weights or its biases, as they stand in a matrix."""
 
     def __init__(
-        self, name: Word, shape: tuple[int, int], at: Callable[[int, int], Operand], nodes: list[Node]
+        self,
+        name: Word,
+        shape: tuple[int, int],
+        at: Callable[[int, int], Operand],
+        nodes: list[Node],
     ) -> None:
         self.name, self.shape, self.at, self.nodes = name, shape, at, nodes
         self.gradient: Formula = name  # until the backward pass has named it
@@ -63,7 +67,9 @@ class _Matrices:
 
         layers, inputs = list(enumerate(net.layers)), net.layers[0].inputs
         self.s = [self.of_units(net.sum(l), l, "value", lambda u: u.s.value) for l, _ in layers]
-        self.y = {l: self.of_units(net.output(l), l, "output", lambda u: u.y.value) for l, _ in layers}
+        self.y = {
+            l: self.of_units(net.output(l), l, "output", lambda u: u.y.value) for l, _ in layers
+        }
         self.y[-1] = self.arrays.matrix(
             net.output(-1), (len(inputs[0]), net.samples), lambda k, i: value_of(inputs[i][k])
         )
@@ -74,20 +80,28 @@ class _Matrices:
         self.t = net.target()
         if targets := net.loss.targets:
             width = len(net.layers[-1].weights)
-            self.arrays.matrix(self.t, (width, net.samples), lambda j, i: value_of(targets[i * width + j]))
+            self.arrays.matrix(
+                self.t, (width, net.samples), lambda j, i: value_of(targets[i * width + j])
+            )
         self.w = [self.weights(l) for l, _ in layers]
         self.b = [self.biases(l) for l, _ in layers]
 
     # The matrices
 
-    def of_units(self, name: Formula, l: int, kind: str, number: Callable[[Unit], float]) -> Formula:
+    def of_units(
+        self, name: Formula, l: int, kind: str, number: Callable[[Unit], float]
+    ) -> Formula:
         """A number for each unit of a layer, down, and each sample, across."""
         units = self.net.layers[l].units
 
         def about(j: int, i: int) -> Quantity | None:
             if kind in ("error", "delta") and self.net.loss.mean:
                 return None  # it is N times the graph's own
-            return Quantity("value", units[i][j].y) if kind == "output" else Quantity(kind, units[i][j].s)
+            return (
+                Quantity("value", units[i][j].y)
+                if kind == "output"
+                else Quantity(kind, units[i][j].s)
+            )
 
         shape = len(units[0]), len(units)
         return self.arrays.matrix(name, shape, lambda j, i: number(units[i][j]), about)
@@ -229,12 +243,16 @@ class _Matrices:
             factors = [delta, self.ones(str(SAMPLES), net.samples)] if net.samples > 1 else [delta]
             if layer.shares_bias:
                 factors.insert(0, Form("T", self.ones("", len(layer.biases))))
-            lines.insert(len(lines) if self.lecture else 0, self.gradient(b, joined("@", factors), "BP3"))
+            lines.insert(
+                len(lines) if self.lecture else 0, self.gradient(b, joined("@", factors), "BP3")
+            )
         elif b.nodes:
             lines.append(self.gradient(b, None, "BP3"))
         if net.samples > 1:
             over = "mean" if net.loss.mean else "sum"
-            lines.append(note(f"The product adds up the samples, so each gradient is their {over}."))
+            lines.append(
+                note(f"The product adds up the samples, so each gradient is their {over}.")
+            )
         title = net.title(l) if self.lecture else f"{'BP3 and ' * bool(b.nodes)}BP4, layer {l + 2}"
         return Frame("backward", f"{title}: the gradients", lines, w.nodes + b.nodes)
 
@@ -286,7 +304,11 @@ class _Matrices:
             self.of_parameters(last, p, lambda w: update.previous.get(w, 0.0))
             step = Form("+", step, Form("*", ALPHA, last))
         moved = self.of_parameters(change_in(p.name), p, change, "change")
-        return [*lines, worked("rule", moved, step), worked("rule", new, Form("+", p.name, moved), sign="←")]
+        return [
+            *lines,
+            worked("rule", moved, step),
+            worked("rule", new, Form("+", p.name, moved), sign="←"),
+        ]
 
     def result(self, update: Update) -> Frame:
         net, output, digits = self.net, self.graph.output, self.write.digits

@@ -1,5 +1,6 @@
 """A line as rows of plain text, with its matrices in brackets of several rows."""
 
+import re
 import textwrap
 
 from microbp.explain.brackets import Matrix
@@ -9,23 +10,28 @@ from microbp.support.blocks import ROUND, Block, beside, bracketed, fenced
 WIDTH = 80
 
 
-def _block(f: Formula) -> Block:
+def _pieces(f: Formula, room: int) -> list[Block]:
+    """The formula in blocks, between which a line may break. Each starts with its operator.
+
+    A part that has no matrix stays whole if there is `room` for it.
+    """
     if isinstance(f, Matrix):
-        return bracketed([[x and x.shown for x in row] for row in f.rows])
-    return beside(_pieces(f)) if f.tall else [str(f)]
-
-
-def _pieces(f: Formula) -> list[Block]:
-    """The formula in blocks, between which a line may break. Each starts with its operator."""
-    if not isinstance(f, Form) or not (f.kind in INFIX or f.kind == "neg"):
-        return [[str(f)] if isinstance(f, Form) else _block(f)]
+        return [bracketed([[x and x.shown for x in row] for row in f.rows])]
+    if not isinstance(f, Form) or (not f.tall and len(str(f)) <= room):
+        return [[str(f)]]
+    if f.kind not in INFIX and f.kind != "neg":
+        return [[words] for words in re.split("(?= [+−] )|(?<=,)(?= )|(?=·)", str(f))]
     sign, pieces = "−" if f.kind == "neg" else INFIX[f.kind].text, []
     if f.tall and f.kind == "⊙":
         sign = f" {sign} "  # room for the two characters that spell it in ASCII
     for i, part in enumerate(f.parts):
-        first, *rest = (
-            [fenced(_block(part), ROUND)] if f.bracketed(i, part, True) else _pieces(part)
-        )
+        inner = _pieces(part, room)
+        if f.bracketed(i, part, True) and part.tall:
+            inner = [fenced(beside(inner), ROUND)]
+        elif f.bracketed(i, part, True):
+            inner[0] = beside([["("], inner[0]])
+            inner[-1] = beside([inner[-1], [")"]])
+        first, *rest = inner
         pieces += [beside([[sign], first]) if i or f.kind == "neg" else first, *rest]
     return pieces
 
@@ -51,13 +57,13 @@ def _rows(formula: Formula, width: int) -> list[list[Block]]:
         return sum(len(block[0]) for block in rows[-1] + blocks) <= width
 
     for side in [first, *others]:
-        pieces = _pieces(side)
+        pieces = _pieces(side, width // 2)
         after_symbols = side.tall and all(len(block) == 1 for block in rows[-1])
         lone_name = len(rows[-1]) == 1 and (not side.tall or str(first).isascii())
         if rows[-1] and not lone_name and (after_symbols or not fits(pieces)):
             rows.append([margin])
         for i, piece in enumerate(pieces):
-            if i and not fits([piece]):
+            if i and not fits([piece]) and len(rows[-1]) > 1:
                 rows.append([margin, ["  "]])
             rows[-1].append(piece)
     return rows

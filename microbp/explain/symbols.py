@@ -35,12 +35,18 @@ def symbols(write: Writer, update: Update | None, every: bool) -> Sequence[Frame
     else:
         frames = []
         by_hand = any(unit.s.place is None for unit in graph.neurons)
-        if by_hand and (every or len(graph.weights) <= MAX_BOTH) and not _too_large(graph.operations):
+        if (
+            by_hand
+            and (every or len(graph.weights) <= MAX_BOTH)
+            and not _too_large(graph.operations)
+        ):
             frames += _one_by_one(write, update, every)
         if not frames or any(len(layer.weights) > 1 for layer in net.layers):
             frames += _by_layers(net, momentum, every)
     if graph.steering:
-        branch = note("The code branched on values: these are the formulas of the branches it took.")
+        branch = note(
+            "The code branched on values: these are the formulas of the branches it took."
+        )
         frames[0] = frames[0]._replace(lines=[*frames[0].lines, branch])
     return frames
 
@@ -77,9 +83,13 @@ def _one_by_one(write: Writer, update: Update | None, every: bool) -> list[Frame
     frames = [first._replace(phase="problem"), *frames, *derivation.backward(leaves)]
     if update or known:
         momentum = bool(update and update.momentum)
-        lines = [descent(write.name(w), write.gradient(w), None, False, momentum) for w in graph.weights]
+        lines = [
+            descent(write.name(w), write.gradient(w), None, False, momentum) for w in graph.weights
+        ]
         if momentum:
             w = Word("w")
-            lines.append(Line("derivation", Form("←", w, Form("+", w, change_in(w))), "for each of them"))
+            lines.append(
+                Line("derivation", Form("←", w, Form("+", w, change_in(w))), "for each of them")
+            )
         frames += derivation.frames("update", "The update", lines, graph.weights)
     return frames

@@ -91,9 +91,9 @@ class Application:
                     return long_sum(self.length, lambda i: self._fill(body, term, i))
                 case ast.BinOp(products, ast.Add(), ast.Name("c")) if self.node.operands[-1] == 0:
                     return filled(products, known)  # a neuron without a bias has a constant 0 there
-                case ast.BinOp(ast.Call(ast.Name("sum"), [ast.Name(letter)]), ast.Mult(), right) if (
-                    sum(self.node.numbers[i] for i in self.letters[letter]) == 1
-                ):
+                case ast.BinOp(
+                    ast.Call(ast.Name("sum"), [ast.Name(letter)]), ast.Mult(), right
+                ) if sum(self.node.numbers[i] for i in self.letters[letter]) == 1:
                     return filled(right, known)  # one-hot targets, so the textbook's softmax(s) − t
             return None
 

@@ -41,7 +41,9 @@ class Arrays:
 
     def _shown(self, name: Formula, asked: bool = False) -> Matrix:
         shape, entry, about = self._arrays[name]
-        return Matrix(shape, lambda i, j: Number(entry(i, j), self.digits, asked, about(i, j)), self.most)
+        return Matrix(
+            shape, lambda i, j: Number(entry(i, j), self.digits, asked, about(i, j)), self.most
+        )
 
     def _in_numbers(self, f: Formula) -> Formula:
         """Raises LookupError for a function of a matrix, which is clearer as its result alone."""

@@ -52,7 +52,9 @@ class DeltaRule:
     def d(self, x: Formula) -> Formula:
         return Form("d", self.J, x)
 
-    def frames(self, phase: Phase, title: str, lines: list[Line], nodes: Sequence[Node] = ()) -> Iterator[Frame]:
+    def frames(
+        self, phase: Phase, title: str, lines: list[Line], nodes: Sequence[Node] = ()
+    ) -> Iterator[Frame]:
         ops = {unit.y.op for layer in self.net.layers for unit in layer.firings}
         for start in range(0, len(lines), MAX_LINES):
             part = lines[start : start + MAX_LINES]
@@ -70,10 +72,14 @@ class DeltaRule:
         for l, (layer, g) in enumerate(zip(net.layers, net.activations, strict=True)):
             term = Form("*", net.weight(l, "jk"), net.output(l - 1, "k"))
             s: Formula = Form("Σ", Word(net.index(l - 1, "k")), term)
-            lines.append(_line(net.sum(l, "j"), Form("+", s, net.bias(l, "j")) if layer.has_bias else s))
+            lines.append(
+                _line(net.sum(l, "j"), Form("+", s, net.bias(l, "j")) if layer.has_bias else s)
+            )
             if len(self.chain(l)) > 1:
                 y = net.of_unit(g.value, l) if g else call("g", net.sum(l, "j"))
-                lines.append(_line(net.output(l, "j"), y, remark="" if g else "each unit by its own g"))
+                lines.append(
+                    _line(net.output(l, "j"), y, remark="" if g else "each unit by its own g")
+                )
         if net.loss.rule:
             remark = f"the loss of sample {SAMPLE}" if net.samples > 1 else ""
             lines.append(_line(self.J, net.of_unit(net.loss.rule.value, net.last), remark=remark))
@@ -109,10 +115,16 @@ class DeltaRule:
             arrows = Line("derivation", Form("→", *path, self.J))
             rule = net.loss.rule
             slope = rule and net.of_unit(rule.slope, l)
-            first = _line(self.d(y), slope, remark=net.loss.remark) if slope else note(f"{self.d(y)} is found from the loss's own operations.")
+            first = (
+                _line(self.d(y), slope, remark=net.loss.remark)
+                if slope
+                else note(f"{self.d(y)} is found from the loss's own operations.")
+            )
         else:
             above, index = net.sum(l + 1, "k"), Word(net.index(l + 1, "k"))
-            arrows = Line("derivation", Form("→", *path, above, self.J), f"{y} feeds every unit {index}")
+            arrows = Line(
+                "derivation", Form("→", *path, above, self.J), f"{y} feeds every unit {index}"
+            )
             term = Form("×", self.d(above), Form("d", above, y))
             error = self.error(l)
             first = _line(self.d(y), Form("Σ", index, term), error and net.signed(error))
@@ -122,7 +134,9 @@ class DeltaRule:
             lines.append(_line(links[0], name, g and net.of_unit(g.slope, l)))
         lines.append(_line(links[-1], net.output(l - 1, "k")))
         nodes = [x for unit in net.layers[l].firings for x in (unit.s, unit.y)]
-        return self.frames("backward", f"{net.title(l)}: the chain rule", lines, list(dict.fromkeys(nodes)))
+        return self.frames(
+            "backward", f"{net.title(l)}: the chain rule", lines, list(dict.fromkeys(nodes))
+        )
 
     def by_delta(self, l: int) -> Iterator[Frame]:
         """The same, with δ for what all of a unit's weights have in common."""
@@ -137,11 +151,15 @@ class DeltaRule:
                 lines.append(_line(net.word("e", l), net.signed(self.d(y)), error))
             sides.append(Form("*", net.word("e", l) if self.lecture else self.d(y), slope))
             if l < net.last and error:
-                sides.append(Form("*", error, net.of_unit(g.slope, l) if g and self.lecture else slope))
+                sides.append(
+                    Form("*", error, net.of_unit(g.slope, l) if g and self.lecture else slope)
+                )
             elif g and net.loss.rule:
                 whole = net.signed(Form("*", net.loss.rule.slope, g.slope))
                 sides.append(net.of_unit(simplified(whole), l))
-        lines.append(_line(*sides, remark="" if self.lecture else "BP1" if l == net.last else "BP2"))
+        lines.append(
+            _line(*sides, remark="" if self.lecture else "BP1" if l == net.last else "BP2")
+        )
         parameters = self.parameters(l)
         for p in parameters:
             remark = "" if self.lecture else p.equation
@@ -177,8 +195,12 @@ class DeltaRule:
                 if not net.loss.penalised.isdisjoint(p.nodes):
                     penalty = net.loss.penalty(p.nodes)
                     chain.append(Form("d", REST, p.word))
-                    result.append(substituted(penalty.slope, {WEIGHT: p.word}) if penalty else chain[-1])
-                lines.append(_line(Form("d", net.J, p.word), joined("+", chain), joined("+", result)))
+                    result.append(
+                        substituted(penalty.slope, {WEIGHT: p.word}) if penalty else chain[-1]
+                    )
+                lines.append(
+                    _line(Form("d", net.J, p.word), joined("+", chain), joined("+", result))
+                )
         title = "The whole loss"
         if batch:
             title = f"The {'mean' if net.loss.mean else 'sum'} over the N samples"
@@ -194,10 +216,16 @@ class DeltaRule:
                     continue
                 remark = "" if len(moved) == len(p.nodes) else "for those that are trained"
                 by_delta = net.signed(_product(p)) if self.J is net.J else None
-                lines.append(descent(p.word, Form("d", net.J, p.word), by_delta, self.lecture, momentum)._replace(note=remark))
+                lines.append(
+                    descent(
+                        p.word, Form("d", net.J, p.word), by_delta, self.lecture, momentum
+                    )._replace(note=remark)
+                )
         if self.lecture or momentum:
             w = Word("w")
-            lines.append(Line("derivation", Form("←", w, Form("+", w, change_in(w))), "for each of them"))
+            lines.append(
+                Line("derivation", Form("←", w, Form("+", w, change_in(w))), "for each of them")
+            )
         if fixed:
             lines.append(note(f"The update leaves {listing(fixed)} alone."))
         return self.frames("update", "The update", lines, nodes)
@@ -208,7 +236,9 @@ def _product(p: _Parameter) -> Formula:
     return Form("Σ", p.over, product) if p.over else product
 
 
-def descent(w: Word, gradient: Formula, found: Formula | None, by_change: bool, momentum: bool) -> Line:
+def descent(
+    w: Word, gradient: Formula, found: Formula | None, by_change: bool, momentum: bool
+) -> Line:
     """w ← w − η·∂J/∂w, or else Δw = −η·∂J/∂w; and again with what the gradient was `found` to be."""
 
     def step(g: Formula) -> Formula:

@@ -6,7 +6,7 @@ long. The rest are written out in place. So no line grows with the graph.
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from functools import partial
+from itertools import count
 
 from microbp.explain.algebra.expressions import Expression, derivatives, legend, written
 from microbp.explain.algebra.simplify import (
@@ -37,7 +37,11 @@ class Derivation:
         self.words: dict[Node, Word] = {}
         self._nodes: dict[Formula, Node] = {}  # the other way
         self.expressions: dict[Node, Expression] = {}  # of the named operations
-        self.sums: dict[Word, Formula] = {}  # that several derivatives share
+        self.sums: dict[Formula, Formula] = {}  # long sums that several terms share, by their names
+        self._sum_names: dict[str, Word] = {}
+        labels = {node.label for node in write.graph.nodes}
+        self._free_names = (Name("S", str(k)) for k in count(1) if f"S_{k}" not in labels)
+        self._defined: set[Formula] = set()
         self.ops = {node.op for node in nodes}
         self.in_leaves: dict[Formula, Formula] = {}  # the named operations that are short enough
 
@@ -50,7 +54,7 @@ class Derivation:
             long = max(operations, len(node.operands)) > MAX_INLINED
             if long or uses[node] != 1 or write.names.is_meaningful(node):
                 self.expressions[node] = e
-                if short := self._written_out(written(e)):
+                if short := self._written_out(written(e, self._abbreviated)):
                     self.in_leaves[self.word(node)] = short
             else:
                 inlined[node] = e, operations
@@ -69,7 +73,10 @@ class Derivation:
         if size(f) > MAX_SIZE:
             return None
         f = substituted(f, self.in_leaves)
-        unknown = (x.kind == "d" or x in self.sums or self._nodes.get(x) in self.expressions for x in f.walk())
+        unknown = (
+            x.kind == "d" or x in self.sums or self._nodes.get(x) in self.expressions
+            for x in f.walk()
+        )
         return None if size(f) > MAX_SIZE or any(unknown) else f
 
     def _shown(self, f: Formula) -> Formula:
@@ -82,7 +89,10 @@ class Derivation:
     def line(self, *sides: Formula | None, remark: str = "") -> Line:
         return Line("derivation", equation(*(x and self._shown(x) for x in sides)), remark)
 
-    def frames(self, phase: Phase, title: str, lines: list[Line], nodes: Sequence[Node]) -> list[Frame]:
+    def frames(
+        self, phase: Phase, title: str, lines: list[Line], nodes: Sequence[Node]
+    ) -> list[Frame]:
+        lines = [each for line in lines for each in (*self._definitions(line), line)]
         parts = [lines[i : i + MAX_LINES] for i in range(0, len(lines), MAX_LINES)]
         return [Frame(phase, title, part + legend(part, self.ops), nodes) for part in parts]
 
@@ -90,19 +100,21 @@ class Derivation:
         named, frames = list(self.expressions), []
         for start in range(0, len(named), MAX_LINES):
             nodes = named[start : start + MAX_LINES]
-            lines = [self.line(self.word(x), written(self.expressions[x])) for x in nodes]
+            lines = [
+                self.line(self.word(x), written(self.expressions[x], self._abbreviated))
+                for x in nodes
+            ]
             frames += self.frames("forward", "The forward pass", lines, nodes)
         return frames
 
     def backward(self, leaves: Collection[Node]) -> list[Frame]:
         """A frame for each of these leaves, and for each named node that they are behind."""
         slopes: dict[Node, dict[Node, Formula]] = defaultdict(dict)  # ∂consumer/∂node
-        sums_of: dict[Node, list[Word]] = defaultdict(list)
         wanted = set(leaves)
         for node, e in self.expressions.items():
             short = node is self.output and self.word(node) in self.in_leaves
             name = None if short else self.word(node)  # a result should not be in terms of itself
-            local = derivatives(e, name, partial(self._abbreviated, node, sums_of[node]))
+            local = derivatives(e, name, self._abbreviated)
             for x, slope in local.items():
                 if self._nodes.get(x) in wanted:
                     slopes[self._nodes[x]][node] = slope
@@ -112,16 +124,25 @@ class Derivation:
         carried: dict[Node, Formula] = {self.output: ONE}
         named = [x for x in reversed(self.expressions) if x in wanted and x is not self.output]
         for node in [*named, *leaves]:
-            gradient, consumers = Form("d", J, self.word(node)), [x for x in slopes[node] if x in carried]
+            gradient, consumers = (
+                Form("d", J, self.word(node)),
+                [x for x in slopes[node] if x in carried],
+            )
             if not consumers:
                 if node not in self.expressions:
                     why = f"{J} is flat in {self.word(node)}, or detached from it"
-                    frames.append(Frame("backward", f"Back to {self.word(node)}", [self.line(gradient, ZERO, remark=why)], [node]))
+                    frames.append(
+                        Frame(
+                            "backward",
+                            f"Back to {self.word(node)}",
+                            [self.line(gradient, ZERO, remark=why)],
+                            [node],
+                        )
+                    )
                 continue
             lines, chain, terms = [], [], []
             for i, above in enumerate(consumers):
                 slope, local = slopes[node][above], Form("d", self.word(above), self.word(node))
-                lines += [self.line(word, self.sums[word]) for word in sums_of.pop(above, ())]
                 terms.append(Form("*", carried[above], slope))
                 if above is self.output:
                     chain.append(slope)
@@ -133,13 +154,26 @@ class Derivation:
             carried[node] = result if size(result) <= MAX_SIZE else gradient
             whole = None if node in self.expressions else self._written_out(result)
             remark = f"a term for each of its {len(consumers):,} uses" if len(consumers) > 1 else ""
-            lines.append(self.line(gradient, joined("+", chain), result, whole and simplified(whole), remark=remark))
+            lines.append(
+                self.line(
+                    gradient, joined("+", chain), result, whole and simplified(whole), remark=remark
+                )
+            )
             frames += self.frames("backward", f"Back to {self.word(node)}", lines, [node])
         return frames
 
-    def _abbreviated(self, node: Node, names: list[Word], f: Formula) -> Formula:
-        if size(f := simplified(f)) <= MAX_INLINED + 2:
+    def _abbreviated(self, f: Formula) -> Formula:
+        if size(f := simplified(f)) <= MAX_INLINED:
             return f
-        names.append(Word(Name("S" + "′" * len(names), str(self.word(node)))))
-        self.sums[names[-1]] = f
-        return names[-1]
+        if (text := str(f)) not in self._sum_names:
+            self._sum_names[text] = Word(next(self._free_names))
+            self.sums[self._sum_names[text]] = f
+        return self._sum_names[text]
+
+    def _definitions(self, line: Line) -> list[Line]:
+        """Of the sums that this line is the first to use."""
+        parts = line.formula.walk() if line.formula else ()
+        new = [x for x in dict.fromkeys(parts) if x in self.sums and x not in self._defined]
+        self._defined.update(new)
+        lines = [self.line(x, self.sums[x]) for x in new]
+        return [each for line in lines for each in (*self._definitions(line), line)]

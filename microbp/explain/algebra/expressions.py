@@ -29,14 +29,18 @@ class Expression(NamedTuple):
     operands: Sequence[Expression | Formula]
 
 
-def written(e: Expression | Formula) -> Formula:
+def _in_full(f: Formula) -> Formula:
+    return f
+
+
+def written(e: Expression | Formula, abbreviate: Abbreviate = _in_full) -> Formula:
     """The expression as it was computed, but for a 0 that a sum starts from."""
     if not isinstance(e, Expression):
         return e
-    operands = list(map(written, e.operands))
+    operands = [written(x, abbreviate) for x in e.operands]
     if not e.op.formula:
         return call(printable(e.op.name), *operands)
-    f = _Application(e.op, operands, ZERO, lambda f: f).fill(e.op.formula)
+    f = _Application(e.op, operands, ZERO, abbreviate).fill(e.op.formula)
     if f.kind == "+":
         terms = [x for part in f.parts for x in (part.parts if part.kind == "+" else [part])]
         return joined("+", [x for x in terms if not is_zero(x)] or [ZERO])
@@ -44,7 +48,7 @@ def written(e: Expression | Formula) -> Formula:
 
 
 def derivatives(
-    e: Expression | Formula, name: Formula | None = None, abbreviate: Abbreviate = lambda f: f
+    e: Expression | Formula, name: Formula | None = None, abbreviate: Abbreviate = _in_full
 ) -> dict[Formula, Formula]:
     """∂e/∂x for each word x in it, unless that is 0. They may use e's own `name`."""
     paths: dict[Formula, list[Formula]] = {}
@@ -61,7 +65,8 @@ def _paths(
     if not isinstance(e, Expression):
         yield e, []
         return
-    application = _Application(e.op, list(map(written, e.operands)), name or written(e), abbreviate)
+    operands = [written(x, abbreviate) for x in e.operands]
+    application = _Application(e.op, operands, name or written(e, abbreviate), abbreviate)
     for local, operand in zip(application.partials(), e.operands, strict=True):
         for x, factors in _paths(operand, None, abbreviate):
             yield x, [local, *factors]
@@ -72,7 +77,7 @@ class _Application:
 
     def __init__(self, op: Op, operands: list[Formula], y: Formula, abbreviate: Abbreviate) -> None:
         self.op, self.operands, self.y, self.abbreviate = op, operands, y, abbreviate
-        self.letters = dict(zip("abc", op.split(operands), strict=False))
+        self.letters: dict[str, Any] = dict(zip("abc", op.split(operands), strict=False))
         self.items = range(len(self.letters["a"]) if op.lists else 0)
         self.shared_sum = cache(lambda body: self.abbreviate(self._sum(body)))
 
@@ -89,7 +94,9 @@ class _Application:
     def _by_name(self, which: int) -> Formula:
         """f′(x), or ∂2f(x, y) for the derivative by the second of several inputs."""
         name = printable(self.op.name)
-        return call(f"{name}′" if len(self.operands) == 1 else f"∂{which + 1}{name}", *self.operands)
+        return call(
+            f"{name}′" if len(self.operands) == 1 else f"∂{which + 1}{name}", *self.operands
+        )
 
     def _sum(self, body: str) -> Formula:
         return joined("+", [self.fill(body, i) for i in self.items] or [ZERO])

@@ -36,7 +36,11 @@ class Layer(NamedTuple):
     @property
     def shares_bias(self) -> bool:
         """Whether one leaf is the bias of several units, as in Mazur's example."""
-        return len(self.biases) > 1 and all(b is self.biases[0] for b in self.biases) and bool(self.bias_nodes)
+        return (
+            len(self.biases) > 1
+            and all(b is self.biases[0] for b in self.biases)
+            and bool(self.bias_nodes)
+        )
 
     @property
     def is_linear(self) -> bool:
@@ -160,7 +164,9 @@ class _Finder:
             biases = layer.bias_nodes if layer.shares_bias else layer.biases
             for w in [*layer.all_weights, *(b for b in biases if isinstance(b, Node))]:
                 if not isinstance(w, Node) or w.op is not None:
-                    raise NotLayers(f"a weight of {self.name(layer.units[0][0].s)}'s layer is computed")
+                    raise NotLayers(
+                        f"a weight of {self.name(layer.units[0][0].s)}'s layer is computed"
+                    )
                 if w in parameters:
                     raise NotLayers(f"{self.name(w)} is shared: it stands in more than one place")
                 parameters.add(w)
@@ -170,7 +176,9 @@ class _Finder:
         outputs = {unit.y for unit in layers[-1].firings}
         for x in reversed(behind([graph.output], outputs)):
             if x in graph.neuron_of:
-                raise NotLayers(f"the loss uses {self.name(x)}, which is no output of the last layer")
+                raise NotLayers(
+                    f"the loss uses {self.name(x)}, which is no output of the last layer"
+                )
         stray = next((w for w in graph.weights if w not in parameters), None)
         if stray is not None and graph.weights_rule.is_known:
             raise NotLayers(f"the weight {self.name(stray)} belongs to no layer")

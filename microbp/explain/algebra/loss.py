@@ -53,7 +53,9 @@ class Loss:
         rest = [(factor, x) for factor, x in terms if x not in of_outputs]
         self.rest = sum(factor * x.value for factor, x in rest) + self._added
         # A sum may start from a leaf that holds 0.
-        self.has_rest = bool(self._added) or any(x.op or x.value or x in parameters for _, x in rest)
+        self.has_rest = bool(self._added) or any(
+            x.op or x.value or x in parameters for _, x in rest
+        )
         sample_of = self._traced({u.y: i for i, units in enumerate(self.last.units) for u in units})
         self.separate = all(sample_of[x] is not _SEVERAL for x in of_outputs)
         share = abs(self._of_samples[0][0]) * self.samples
@@ -95,7 +97,11 @@ class Loss:
         """If each sample has a loss of the op table, that op's own formulas."""
         (factor, first), losses = self._of_samples[0], [x for _, x in self._of_samples]
         op = first.op
-        if op is None or not is_loss(first) or any((c, x.op) != (factor, op) for c, x in self._of_samples):
+        if (
+            op is None
+            or not is_loss(first)
+            or any((c, x.op) != (factor, op) for c, x in self._of_samples)
+        ):
             return None
         outputs, targets = zip(*(op.split(x.operands) for x in losses), strict=True)
         if list(map(list, outputs)) != [[unit.y for unit in units] for units in self.last.units]:
@@ -109,7 +115,9 @@ class Loss:
             match part:
                 case ast.Name(letter):
                     return OUTPUT if letter == "a" else TARGET
-                case ast.BinOp(ast.Call(ast.Name("sum"), [ast.Name("b")]), ast.Mult(), right) if sums_to_1:
+                case ast.BinOp(ast.Call(ast.Name("sum"), [ast.Name("b")]), ast.Mult(), right) if (
+                    sums_to_1
+                ):
                     self.remark = "the targets add up to 1"
                     return filled(right, known)
                 case ast.Call(ast.Name("sum"), [body]):

@@ -52,10 +52,10 @@ def constant(x: float) -> Formula:
 
 
 def simplified(f: Formula) -> Formula:
+    """The shortest of: as it stands, multiplied out, and over one denominator."""
     terms = _terms(f)
-    plain = _sum(terms)
-    expanded = _expanded(terms) if len(terms) <= MAX_EXPANDED else None
-    return plain if expanded is None else min(plain, _sum(_gathered(expanded)), key=size)
+    others = [_expanded(terms), _over_one_denominator(terms)] if len(terms) <= MAX_EXPANDED else []
+    return min((_sum(form) for form in [terms, *others] if form is not None), key=size)
 
 
 def is_zero(f: Formula) -> bool:
@@ -134,7 +134,11 @@ def _condition(test: Formula) -> Formula:
 
 
 def _as_one(terms: list[_Term]) -> _Term:
-    return terms[0] if len(terms) == 1 else _factor(_sum(terms))
+    if len(terms) == 1:
+        return terms[0]
+    if all(term.coefficient < 0 for term in terms):  # −a − b as −(a + b)
+        return _factor(_sum(_negated(terms)))._replace(coefficient=Fraction(-1))
+    return _factor(_sum(terms))
 
 
 def _is_sum(f: Formula) -> bool:
@@ -190,7 +194,18 @@ def _expanded(terms: list[_Term]) -> list[_Term] | None:
         todo += [_product([part, others]) for part in reversed(_terms(sums[chosen]))]
         if len(todo) + len(done) > MAX_EXPANDED:
             return None
-    return done
+    return _gathered(done)
+
+
+def _over_one_denominator(terms: list[_Term]) -> list[_Term] | None:
+    below: dict[Hashable, tuple[Formula, int]] = {}
+    for term in terms:
+        for key, (x, n) in term.powers.items():
+            if -n > below.get(key, (x, 0))[1]:
+                below[key] = x, -n
+    denominator = _Term(Fraction(1), below)
+    numerator = _expanded([_product([term, denominator]) for term in terms]) if below else None
+    return numerator and _opened(_product([_as_one(numerator), _power(denominator, -1)]))
 
 
 # And back
@@ -218,12 +233,15 @@ def _without_minus(term: _Term) -> _Term:
 
 
 def _magnitude(term: _Term) -> Formula:
-    """The term without its sign. Functions stand last, as in 2·x·cos(x)."""
+    """The term without its sign. A function follows plain factors, as in 2·x·cos(x)."""
     c = abs(term.coefficient)
     top, bottom = (c.numerator, c.denominator) if isinstance(c, Fraction) else (c, 1)
     above: list[Formula] = [] if top == 1 else [Number(top, DIGITS)]
     below: list[Formula] = [] if bottom == 1 else [Number(bottom, DIGITS)]
-    for base, n in sorted(term.powers.values(), key=lambda x: x[0].kind in ("call", "[]", "Σ")):
-        (above if n > 0 else below).append(base if abs(n) == 1 else Form("**", base, Number(abs(n))))
+    last = ("[]", "Σ") if any(_is_sum(x) for x, _ in term.powers.values()) else ("[]", "Σ", "call")
+    for base, n in sorted(term.powers.values(), key=lambda power: power[0].kind in last):
+        (above if n > 0 else below).append(
+            base if abs(n) == 1 else Form("**", base, Number(abs(n)))
+        )
     numerator = joined("*", above or [ONE])
     return Form("/", numerator, joined("*", below)) if below else numerator
