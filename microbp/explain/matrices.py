@@ -27,7 +27,7 @@ from microbp.explain.formulas import (
 from microbp.explain.frames import Frame, Phase
 from microbp.explain.writing import ETA, Writer
 from microbp.graph import Name, Node, Unit, Update
-from microbp.support.text import counted, listing
+from microbp.support.text import listing
 
 
 def matrices(write: Writer, update: Update | None, every: bool) -> Sequence[Frame]:
@@ -147,15 +147,16 @@ class _Matrices:
 
     def problem(self) -> Frame:
         net, stated = self.net, self.arrays.stated
-        text = f"A {net.shape} network."
-        if net.samples > 1:
-            text += f" Each of its N = {counted(net.samples, 'sample')} is a column."
-        if self.lecture:
-            text += " A row of W holds the weights from one unit, and a column those to one unit."
-        else:
-            text += " A row of w holds the weights to one unit, and a column those from one unit."
-        data = [self.y[-1], self.t] if net.loss.targets else [self.y[-1]]
-        lines = [note(text), note("⊙ multiplies entry by entry, and ᵀ transposes."), stated(data)]
+        batch = f" Each of its N = {net.samples:,} samples is a column." if net.samples > 1 else ""
+        w, row, column = ("W", "from", "to") if self.lecture else ("w", "to", "from")
+        lines = [
+            note(f"A {net.shape} network.{batch}"),
+            note(
+                f"A row of {w} holds the weights {row} one unit, and a column those {column} one."
+            ),
+            note("⊙ multiplies entry by entry, and ᵀ transposes."),
+            stated([self.y[-1], self.t] if net.loss.targets else [self.y[-1]]),
+        ]
         rules = filter(None, [*net.activations, net.loss.rule])
         lines += self.write.given({x for rule in rules for x in rule.constants}, 8)
         return Frame("problem", "The matrix form", [*lines, *net.cautions(), *self.write.cautions])
@@ -249,10 +250,8 @@ class _Matrices:
         elif b.nodes:
             lines.append(self.gradient(b, None, "BP3"))
         if net.samples > 1:
-            over = "mean" if net.loss.mean else "sum"
-            lines.append(
-                note(f"The product adds up the samples, so each gradient is their {over}.")
-            )
+            mean = ", and 1/N makes that their mean" if net.loss.mean else ""
+            lines.append(note(f"The product adds up the samples{mean}."))
         title = net.title(l) if self.lecture else f"{'BP3 and ' * bool(b.nodes)}BP4, layer {l + 2}"
         return Frame("backward", f"{title}: the gradients", lines, w.nodes + b.nodes)
 
@@ -273,7 +272,7 @@ class _Matrices:
 
     def updates(self, update: Update) -> Iterator[Frame]:
         self.arrays.scalar(ETA, update.lr)
-        self.arrays.scalar(ALPHA, update.momentum)
+        self.arrays.scalar(ALPHA, getattr(update, "momentum", 0.0))
         for l in reversed(range(len(self.net.layers))):
             for what, p in (("weights", self.w[l]), ("biases", self.b[l])):
                 if moved := self.net.moved(p.nodes):
@@ -292,14 +291,14 @@ class _Matrices:
             return update.weights.get(w, value_of(w))
 
         def change(w: Operand) -> float:
-            return update.change(w) if w in update.weights else 0.0
+            return new_value(w) - value_of(w)
 
         new = self.of_parameters(Word(p.name.name), p, new_value, "new")
         step: Formula = Form("*", ETA, gradient)
-        if not (self.lecture or update.momentum):
+        if not (self.lecture or getattr(update, "momentum", 0.0)):
             return [*lines, worked("rule", new, Form("-", p.name, step), sign="←")]
         step = Form("neg", step)
-        if update.momentum:
+        if getattr(update, "momentum", 0.0):
             last = call("last", change_in(p.name))
             self.of_parameters(last, p, lambda w: update.previous.get(w, 0.0))
             step = Form("+", step, Form("*", ALPHA, last))

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from typing import NamedTuple
 
 from microbp.explain.brackets import Matrix
 from microbp.explain.formulas import INFIX, Form, Formula, Line, Word
@@ -10,29 +11,40 @@ from microbp.support.blocks import ROUND, Block, beside, bracketed, fenced
 WIDTH = 80
 
 
-def _pieces(f: Formula, room: int) -> list[Block]:
-    """The formula in blocks, between which a line may break. Each starts with its operator.
+class _Piece(NamedTuple):
+    """A line may break before a piece's sign."""
 
-    A part that has no matrix stays whole if there is `room` for it.
-    """
+    sign: str
+    block: Block
+
+    @property
+    def signed(self) -> Block:
+        return beside([[self.sign], self.block])
+
+
+def _pieces(f: Formula, room: int) -> list[_Piece]:
+    """A part that has no matrix stays whole if there is `room` for it."""
     if isinstance(f, Matrix):
-        return [bracketed([[x and x.shown for x in row] for row in f.rows])]
+        return [_Piece("", bracketed([[x.shown if x else None for x in row] for row in f.rows]))]
     if not isinstance(f, Form) or (not f.tall and len(str(f)) <= room):
-        return [[str(f)]]
+        return [_Piece("", [str(f)])]
     if f.kind not in INFIX and f.kind != "neg":
-        return [[words] for words in re.split("(?= [+−] )|(?<=,)(?= )|(?=·)", str(f))]
-    sign, pieces = "−" if f.kind == "neg" else INFIX[f.kind].text, []
+        return [_Piece("", [text]) for text in re.split("(?= [+−] )|(?<=,)(?= )|(?=·)", str(f))]
+    sign, pieces = "−" if f.kind == "neg" else INFIX[f.kind].text, list[_Piece]()
     if f.tall and f.kind == "⊙":
         sign = f" {sign} "  # room for the two characters that spell it in ASCII
     for i, part in enumerate(f.parts):
         inner = _pieces(part, room)
         if f.bracketed(i, part, True) and part.tall:
-            inner = [fenced(beside(inner), ROUND)]
+            inner = [_Piece("", fenced(beside([piece.signed for piece in inner]), ROUND))]
         elif f.bracketed(i, part, True):
-            inner[0] = beside([["("], inner[0]])
-            inner[-1] = beside([inner[-1], [")"]])
-        first, *rest = inner
-        pieces += [beside([[sign], first]) if i or f.kind == "neg" else first, *rest]
+            inner[0] = _Piece("(", inner[0].signed)
+            inner[-1] = inner[-1]._replace(block=beside([inner[-1].block, [")"]]))
+        first = _Piece(sign if i or f.kind == "neg" else "", inner[0].signed)
+        if i and f.kind == "*" and part.tall:  # a factor stays with its matrix
+            factor = pieces.pop()
+            first = factor._replace(block=beside([factor.block, first.signed]))
+        pieces += [first, *inner[1:]]
     return pieces
 
 
@@ -53,8 +65,8 @@ def _rows(formula: Formula, width: int) -> list[list[Block]]:
     margin = [" " * (len(str(first)) if len(str(first)) <= 4 else 3)]
     rows: list[list[Block]] = [[]]  # each is the blocks that stand side by side
 
-    def fits(blocks: list[Block]) -> bool:
-        return sum(len(block[0]) for block in rows[-1] + blocks) <= width
+    def fits(pieces: list[_Piece]) -> bool:
+        return sum(len(block[0]) for block in rows[-1] + [x.signed for x in pieces]) <= width
 
     for side in [first, *others]:
         pieces = _pieces(side, width // 2)
@@ -65,7 +77,8 @@ def _rows(formula: Formula, width: int) -> list[list[Block]]:
         for i, piece in enumerate(pieces):
             if i and not fits([piece]) and len(rows[-1]) > 1:
                 rows.append([margin, ["  "]])
-            rows[-1].append(piece)
+                piece = piece._replace(sign=" × " if piece.sign == " " else piece.sign)
+            rows[-1].append(piece.signed)
     return rows
 
 

@@ -22,7 +22,7 @@ MAX_BOTH = 20  # weights in hand-built layers that also get those
 
 
 def symbols(write: Writer, update: Update | None, every: bool) -> Sequence[Frame]:
-    graph, momentum = write.graph, bool(update and update.momentum)
+    graph, momentum = write.graph, bool(update and getattr(update, "momentum", 0.0))
     try:
         net = Network(write)
     except NotLayers as error:
@@ -82,7 +82,7 @@ def _one_by_one(write: Writer, update: Update | None, every: bool) -> list[Frame
         first = first._replace(lines=[*first.lines, note(hint)])
     frames = [first._replace(phase="problem"), *frames, *derivation.backward(leaves)]
     if update or known:
-        momentum = bool(update and update.momentum)
+        momentum = bool(update and getattr(update, "momentum", 0.0))
         lines = [
             descent(write.name(w), write.gradient(w), None, False, momentum) for w in graph.weights
         ]

@@ -101,7 +101,7 @@ class Application:
 
 
 def filled(tree: ast.expr, known: Callable[[ast.expr], Formula | None]) -> Formula:
-    """A formula of the op table. `known` writes its letters and sums, and any other part it likes."""
+    """A formula of the op table. `known` writes its letters and sums, and may write more."""
     if (written := known(tree)) is not None:
         return written
     match tree:

@@ -7,12 +7,10 @@ on output that lacks it.
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from microbp.support.text import ends
-
 T = TypeVar("T")
 Block = list[str]
 
-MAX_WHOLE = 5  # rows or columns; of more, a matrix shows only its ends
+MAX_WHOLE = 5  # rows or columns; of more, a matrix shows the first two and the last
 SQUARE, ROUND = ("[⎡⎢⎣", "]⎤⎥⎦"), ("(⎛⎜⎝", ")⎞⎟⎠")  # one row; or the top, middle and bottom
 
 
@@ -51,5 +49,5 @@ def shown_entries(
     shape: tuple[int, int], entry: Callable[[int, int], T], most: int = MAX_WHOLE
 ) -> list[list[T | None]]:
     """The entries that are shown, with None where some are left out. No other is asked for."""
-    rows, columns = (ends(range(n), most, most // 2) for n in shape)
+    rows, columns = (range(n) if n <= most else [*range(most // 2), None, n - 1] for n in shape)
     return [[None if i is None or j is None else entry(i, j) for j in columns] for i in rows]

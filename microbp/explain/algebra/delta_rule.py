@@ -87,15 +87,15 @@ class DeltaRule:
             own = f"the loss of sample {SAMPLE}"
             whole = f"{net.J} as it varies with sample {SAMPLE} alone"
             lines.append(note(f"{self.J} is {own if net.loss.separate else whole}."))
-        return self.frames("problem", "The network", lines + net.cautions())
+        return self.frames("problem", f"A {net.shape} network", lines + net.cautions())
 
     def letters(self) -> str:
         net = self.net
         if not self.lecture:
-            return f"A {net.shape} network. Layer 1 is the input, and w_jk leads from unit k to unit j."
+            return "Layer 1 is the input, and w_jk leads from unit k to unit j."
         hidden = [net.index(l) for l in range(net.last)]
-        middle = f"{listing(hidden)} over the hidden units, " if hidden else ""
-        return f"A {net.shape} network. d runs over the inputs, {middle}and p over the outputs."
+        middle = f"{listing(hidden)} the hidden units, " if hidden else ""
+        return f"d counts the inputs, {middle}and p the outputs."
 
     def error(self, l: int) -> Formula | None:
         """The lecture's e, or ∂C/∂a."""
@@ -239,7 +239,7 @@ def _product(p: _Parameter) -> Formula:
 def descent(
     w: Word, gradient: Formula, found: Formula | None, by_change: bool, momentum: bool
 ) -> Line:
-    """w ← w − η·∂J/∂w, or else Δw = −η·∂J/∂w; and again with what the gradient was `found` to be."""
+    """w ← w − η·∂J/∂w, or else Δw = −η·∂J/∂w; and again with the gradient as it was `found`."""
 
     def step(g: Formula) -> Formula:
         if not (by_change or momentum):

@@ -30,7 +30,7 @@ MAX_LINES = 8  # in a frame
 
 
 class Derivation:
-    """`nodes` are operations in forward order, up to the output. What they read counts as a leaf."""
+    """`nodes` are operations in forward order, up to the output. All else counts as a leaf."""
 
     def __init__(self, write: Writer, nodes: Sequence[Node], every: bool) -> None:
         self.write, self.output, self.every = write, write.graph.output, every
@@ -46,10 +46,12 @@ class Derivation:
         self.in_leaves: dict[Formula, Formula] = {}  # the named operations that are short enough
 
         uses = Counter(x for node in nodes for x in node.inputs)
-        inlined: dict[Node, tuple[Expression, int]] = {}  # each with its number of operations
+        inlined: dict[Node, tuple[Expression | Formula, int]] = {}  # and how many operations
         for node in nodes:
             assert node.op is not None
-            found = [inlined.pop(x, None) or (self._operand(x), 0) for x in node.operands]
+            found = [
+                inlined.pop(x) if x in inlined else (self._operand(x), 0) for x in node.operands
+            ]
             e, operations = Expression(node.op, [x for x, _ in found]), 1 + sum(n for _, n in found)
             long = max(operations, len(node.operands)) > MAX_INLINED
             if long or uses[node] != 1 or write.names.is_meaningful(node):
@@ -114,8 +116,7 @@ class Derivation:
         for node, e in self.expressions.items():
             short = node is self.output and self.word(node) in self.in_leaves
             name = None if short else self.word(node)  # a result should not be in terms of itself
-            local = derivatives(e, name, self._abbreviated)
-            for x, slope in local.items():
+            for x, slope in derivatives(e, name, self._abbreviated).items():
                 if self._nodes.get(x) in wanted:
                     slopes[self._nodes[x]][node] = slope
                     wanted.add(node)

@@ -158,7 +158,7 @@ class _Finder:
         raise NotLayers(f"{name} does not take the same inputs as the rest of its layer")
 
     def check_the_rest(self, layers: list[Layer]) -> None:
-        """Each parameter has one place, and the loss sees nothing of the layers but their output."""
+        """Each parameter has one place, and the loss sees only the layers' last output."""
         graph, parameters = self.graph, set[Node]()
         for layer in layers:
             biases = layer.bias_nodes if layer.shares_bias else layer.biases

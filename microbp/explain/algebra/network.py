@@ -83,7 +83,7 @@ class Network:
         return call(f"{name if name.isidentifier() else 'g'}′", self.sum(l, nielsens))
 
     def of_unit(self, f: Formula, l: int, sample: bool = False) -> Formula:
-        """A formula in stand-ins, for any one unit of layer l; and marked as a sample's, if asked."""
+        """A formula in stand-ins, for any one unit of layer l, and if asked for one sample."""
         mark = of_sample if sample else lambda word: word
         words = {SUM: self.sum(l, "j"), OUTPUT: self.output(l, "j"), TARGET: self.target("j")}
         index = Word(self.index(l))
