@@ -10,9 +10,12 @@ from microbp.nn import (
     Adam,
     Layer,
     Neuron,
+    dropout,
+    parameters,
     sigmoid_cross_entropy,
     softmax_cross_entropy,
     squared_error,
+    take,
 )
 from microbp.ops import (
     cos,
@@ -54,6 +57,7 @@ if TYPE_CHECKING:
     from microbp.training.fit import fit
     from microbp.training.history import DivergenceError
     from microbp.training.prediction import predict
+    from microbp.training.step import trainer
 
 # These load on first use, which keeps `import microbp` quick.
 _HOMES = {
@@ -67,18 +71,59 @@ _HOMES = {
     "load": "nn.model_file",
     "predict": "training.prediction",
     "fit": "training.fit",
+    "trainer": "training.step",
     "DivergenceError": "training.history",
     "compile": "compiler.functions",
 }
 
 # fmt: off
 __all__ = [
-    "MLP", "SGD", "Adam", "DivergenceError", "Graph", "Layer", "Neuron", "Value", "compile", "cos",
-    "define_op", "diagnose", "dot", "exp", "fit", "grad", "gradcheck", "hessian", "jacobian", "jvp",
-    "load", "log", "logsumexp", "maximum", "minimum", "paths", "predict",
-    "relu", "sigmoid",
-    "sigmoid_cross_entropy", "sin", "snapshot", "softmax", "softmax_cross_entropy", "softplus",
-    "sqrt", "squared_error", "steps", "tanh", "total", "value_and_grad", "where",
+    "MLP",
+    "SGD",
+    "Adam",
+    "DivergenceError",
+    "Graph",
+    "Layer",
+    "Neuron",
+    "Value",
+    "compile",
+    "cos",
+    "define_op",
+    "diagnose",
+    "dot",
+    "dropout",
+    "exp",
+    "fit",
+    "grad",
+    "gradcheck",
+    "hessian",
+    "jacobian",
+    "jvp",
+    "load",
+    "log",
+    "logsumexp",
+    "maximum",
+    "minimum",
+    "parameters",
+    "paths",
+    "predict",
+    "relu",
+    "sigmoid",
+    "sigmoid_cross_entropy",
+    "sin",
+    "snapshot",
+    "softmax",
+    "softmax_cross_entropy",
+    "softplus",
+    "sqrt",
+    "squared_error",
+    "steps",
+    "take",
+    "tanh",
+    "total",
+    "trainer",
+    "value_and_grad",
+    "where",
 ]
 # fmt: on
 

@@ -210,6 +210,9 @@ class Value(Operand):
             "in place of math.exp(v), and v.data for the bare number"
         )
 
+    def __index__(self) -> NoReturn:
+        raise TypeError("a Value is no whole number: in place of rows[v], write take(rows, v)")
+
     def __format__(self, spec: str) -> str:
         return format(self.data, spec) if spec else repr(self)
 

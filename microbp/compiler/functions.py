@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from microbp.compiler import Array, Plan, evaluate, plan
+from microbp.compiler import Array, Group, Plan, check_rows, evaluate, plan
 from microbp.compiler.trace.tracer import Traced, trace
-from microbp.support.arguments import probabilities, table, whole
+from microbp.support.arguments import table, whole
 from microbp.support.watching import numbers_of
 from microbp.value import Value
 
@@ -18,9 +19,15 @@ class _Version(NamedTuple):
     """All that follows from one trace. It is replaced whole, so threads can share the function."""
 
     traced: Traced
-    read: list[float]  # what `traced.read` held
+    outside: list[Value]  # those that it looked into, and then those that it computes with
+    numbers: list[float]  # what they held
     fixed: list[float]
     plans: dict[Any, Plan]
+
+    @classmethod
+    def now(cls, traced: Traced, plans: dict[Any, Plan]) -> "_Version":
+        outside = traced.read + traced.frozen()
+        return cls(traced, outside, numbers_of(outside), traced.numbers(), plans)
 
 
 class Compiled:
@@ -34,28 +41,38 @@ class Compiled:
 
     def _retrace(self) -> None:
         def outputs(xs: list[Value]) -> list[Any]:
-            self._outputs = len(ys := outputs_of(self.f(xs), "the function"))
+            self._outputs = len(ys := outputs_of(self.f(xs), "the function").ravel().tolist())
             return ys
 
         first, last = np.linspace(0.1, 0.9, 2 * self.n).reshape(2, 1, -1).tolist()
         traced = trace(outputs, first, last)
-        self._version = _Version(traced, numbers_of(traced.read), traced.numbers(), {})
+        if traced.trace.drops:
+            raise ValueError("dropout draws random numbers, so it cannot be compiled on its own: "
+                             "fit and trainer draw them, and predict leaves it out")  # fmt: skip
+        self._version = _Version.now(traced, {})
 
-    def _run(self, X: Array, respect: str | None, dense: bool = True) -> tuple[Array, Array]:
-        traced, read, fixed, plans = self._version
-        if read and numbers_of(traced.read) != read:
-            self._retrace()  # a Value that f closes over has changed
-            traced, read, fixed, plans = self._version
-        for _, j in traced.probabilities:
-            probabilities("x", X, j)
+    def _current(self) -> _Version:
+        """It follows the Values that f closes over."""
+        traced, outside, numbers, _, plans = self._version
+        if (now := numbers_of(outside)) != numbers:
+            if now[: len(traced.read)] != numbers[: len(traced.read)]:
+                self._retrace()
+            else:
+                self._version = _Version.now(traced, plans)
+        return self._version
+
+    def _run(self, X: Array, respect: str | None, dense: bool = True) -> list[Array]:
+        traced, _, _, fixed, plans = self._current() if self._version.outside else self._version
+        if traced.probabilities or traced.indices:
+            check_rows(traced, ["x"], Group(range(len(X)), (X,)))
         if (chosen := plans.get((respect, dense))) is None:
             if respect and self._outputs > 1:
                 one_output([0.0] * self._outputs, "for its gradient, the function")
-            chosen = plans[respect, dense] = plan(traced.trace, respect, dense)
-        values, gradients = evaluate(chosen, X, fixed)
-        if chosen.passes.gated and (bad := np.isnan(gradients).any(axis=1)).any():
-            gradients[bad] = self._run(X[bad], respect, dense=False)[1]
-        return values, gradients
+            chosen = plans[respect, dense] = plan((traced.trace,), respect, dense)
+        results = evaluate(chosen, (X,), fixed)
+        if chosen.gated and (bad := np.isnan(results[1]).any(axis=1)).any():
+            results[1][bad] = self._run(X[bad], respect, dense=False)[1]
+        return results
 
     def _points(self, x: Any) -> tuple[Array, bool]:
         """The points as rows, and whether there was just one."""
@@ -92,18 +109,18 @@ class Compiled:
         return f"compile({getattr(self.f, '__name__', self.f)}, {self.n})"
 
 
-def outputs_of(result: Any, what: str) -> list[Any]:
-    """What a function returned, as a flat list of nodes and numbers."""
-    items = np.ravel(result).tolist() if isinstance(result, np.ndarray) else result
-    items = list(items) if isinstance(items, (list, tuple)) else [items]
-    if not items or not all(isinstance(y, (Value, int, float, np.number)) for y in items):
-        raise TypeError(f"{what} must return a Value or a list of them, not {result!r:.60}")
+def outputs_of(result: Any, what: str) -> NDArray[Any]:
+    """What a function returned, as an array of nodes and numbers. One alone is a list of one."""
+    items = np.array(result, object, ndmin=1)
+    if not items.size or not all(isinstance(y, (Value, int, float, np.number)) for y in items.flat):
+        raise TypeError(f"{what} must return a Value, a list of them or equally long lists, "
+                        f"not {result!r:.60}")  # fmt: skip
     return items
 
 
 def one_output(result: Any, what: str) -> Any:
     """A function's single result. A list of one will do, since networks return lists."""
-    if len(items := outputs_of(result, what)) > 1:
+    if len(items := outputs_of(result, what).ravel()) > 1:
         advice = "add them up with total()"
         raise TypeError(f"{what} must return one Value, not {len(items)} of them: {advice}")
     return items[0]

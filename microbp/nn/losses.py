@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from operator import sub
 from typing import Any
 
+from microbp.nn.lookup import one_hot
 from microbp.nn.sample import as_nodes
 from microbp.ops import Op, dot, log, shifted_exp, sigmoid, softmax, softplus, total, where
 from microbp.support.arguments import NEEDS_PROBABILITIES
@@ -65,6 +66,8 @@ SOFTMAX_ENTROPY = Op("softmax_cross_entropy", lambda s, t: 2 * dot(t, _half_surp
 
 def _loss(op: Op, outputs: Any, targets: Any) -> Value:
     z, t = as_nodes("outputs", outputs, None), as_nodes("targets", targets, "target")
+    if op is SOFTMAX_ENTROPY and len(t) == 1 < len(z):
+        t = one_hot(t[0], len(z))
     if len(z) != len(t) or not z:
         hint = "; write a class as a one-hot list" if len(t) == 1 else ""
         raise ValueError(f"got {len(z)} output(s) and {len(t)} target(s){hint}")
@@ -98,7 +101,10 @@ def sigmoid_cross_entropy(outputs: Any, targets: Any) -> Value:
 
 
 def softmax_cross_entropy(outputs: Any, targets: Any) -> Value:
-    """−Σ t·ln softmax(s), for raw scores s and one-hot t: use `output="linear"`."""
+    """−Σ t·ln softmax(s), for raw scores s: use `output="linear"`.
+
+    The target is a class's number, from 0, or a list t with a probability for each class.
+    """
     return _loss(SOFTMAX_ENTROPY, outputs, targets)
 
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 import os
-import random
 from collections.abc import Iterable, Sequence
 from itertools import islice, pairwise, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from microbp import ops
 from microbp.nn.sample import as_nodes
+from microbp.nn.weights import Seed, check_size, generator
 from microbp.support.arguments import table, whole
 from microbp.support.operand import Rule
-from microbp.support.watching import all_at_once, numbers_of
+from microbp.support.watching import all_at_once, end_loans, numbers_of
 from microbp.value import Value
 
 if TYPE_CHECKING:
@@ -28,10 +28,8 @@ ACTIVATIONS: dict[str, Rule] = {
     "softplus": Value.softplus,
     "linear": lambda s: s,
 }
-MAX_WEIGHTS = 10_000_000
 
 Activation = str | Rule  # a name above, or any function of one Value, such as a user's op
-Seed = int | random.Random | None
 
 
 class Place(NamedTuple):
@@ -43,12 +41,6 @@ class Place(NamedTuple):
     width: int  # len(net.layers[layer].neurons)
 
 
-def _generator(seed: Seed) -> random.Random:
-    if isinstance(seed, random.Random):
-        return seed
-    return random.Random(random.getrandbits(64) if seed is None else whole("seed", seed, 0))
-
-
 def _limits(activation: Activation, n: int) -> tuple[float, float]:
     """Weights and the bias start uniform within ± these, so that signals keep their size."""
     if activation == "sigmoid":  # its slope is ¼; for narrow layers this is the textbook's ±1
@@ -56,11 +48,6 @@ def _limits(activation: Activation, n: int) -> tuple[float, float]:
         return limit, limit
     gain = 2 if activation in ("relu", "softplus") else 1  # they pass half of their inputs
     return math.sqrt(3 * gain / n), math.sqrt(1 / n)
-
-
-def _check_size(what: str, weights: int) -> None:
-    if weights > MAX_WEIGHTS:
-        raise ValueError(f"{what} has {weights:,} weights; the limit is {MAX_WEIGHTS:,}")
 
 
 def _name(activation: Activation) -> str:
@@ -82,13 +69,13 @@ class Neuron(Module):
     def __init__(
         self, n: int, activation: Activation = "sigmoid", bias: bool = True, seed: Seed = None
     ) -> None:
-        _check_size("this neuron", n := whole("a neuron's number of inputs", n))
+        check_size("this neuron", n := whole("a neuron's number of inputs", n))
         if isinstance(activation, ops.Op) and activation.built_in:
             activation = activation.name if activation.name in ACTIVATIONS else activation
         if not callable(activation) and activation not in list(ACTIVATIONS):
             known = ", ".join(ACTIVATIONS)
             raise ValueError(f"activation is one of {known}, or a function; not {activation!r}")
-        uniform, (w, b) = _generator(seed).uniform, _limits(activation, n)
+        uniform, (w, b) = generator(seed).uniform, _limits(activation, n)
         self.w = [Value(uniform(-w, w), role="weight") for _ in range(n)]
         self.b = Value(uniform(-b, b), role="weight") if bias else None
         self.activation = activation
@@ -123,10 +110,10 @@ class Layer(Module):
         bias: bool = True,
         seed: Seed = None,
     ) -> None:
-        _check_size(
+        check_size(
             "this layer", whole("a neuron's number of inputs", n) * whole("a layer's size", m)
         )
-        rng = _generator(seed)
+        rng = generator(seed)
         self.neurons = [Neuron(n, activation, bias, rng) for _ in range(m)]
         self._set_places(0, 1)
 
@@ -173,8 +160,8 @@ class MLP(Module):
         sizes = [whole("each of sizes", size) for size in sizes]
         if len(sizes) < 2:
             raise ValueError(f"sizes needs at least an input size and an output size, not {sizes}")
-        _check_size(str(sizes), sum(n * m for n, m in pairwise(sizes)))
-        rng, depth = _generator(seed), len(sizes) - 1
+        check_size(str(sizes), sum(n * m for n, m in pairwise(sizes)))
+        rng, depth = generator(seed), len(sizes) - 1
         self.layers: list[Layer] = []
         for index, (n, m) in enumerate(pairwise(sizes)):
             g = activation if output is None or index < depth - 1 else output
@@ -261,6 +248,7 @@ class MLP(Module):
                 elif b_j:
                     raise ValueError(f"layer {index} has no biases, so its b must be None or 0")
         weights, numbers = zip(*changes, strict=True)
+        end_loans(weights)
         all_at_once(map(setattr, weights, repeat("data"), numbers))
 
     def __repr__(self) -> str:

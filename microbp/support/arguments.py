@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable
+import sys
+from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -51,14 +52,38 @@ def one_of(name: str, choice: object, choices: Collection[str]) -> str:
     raise ValueError(f"{name} is one of {', '.join(choices)}; not {choice!r}")
 
 
+def is_sequence(x: Any) -> bool:
+    """Whether this is a list, an array or the like, and no text."""
+    return (isinstance(x, Sequence) and not isinstance(x, str)) or getattr(x, "ndim", 0) > 0
+
+
+def is_index(number: float, count: int) -> bool:
+    return 0 <= number < count and number % 1 == 0
+
+
+def bad_index(count: int, what: str) -> str:
+    """The end of a sentence about a number that is no "row" of `take`'s table, or no "class"."""
+    whose = "take's table has rows" if what == "row" else "the scores are for classes"
+    return f"but {whose} 0 to {count - 1}"
+
+
 def all_finite(array: NDArray[Any]) -> bool:
     import numpy as np
 
     return np.count_nonzero(np.isfinite(array)) == array.size  # quicker than .all() on a few
 
 
-def table(name: str, rows: Any, finite: bool = True) -> NDArray[Any]:
-    """Rows of numbers as a 2-D float array. A flat sequence is one column."""
+class UnequalRows(ValueError):
+    pass
+
+
+def table(
+    name: str, rows: Any, finite: bool = True, numbers: Sequence[int] = range(sys.maxsize)
+) -> NDArray[Any]:
+    """Rows of numbers as a 2-D float array. A flat sequence is one column.
+
+    A message calls the rows by these `numbers`.
+    """
     import numpy as np
 
     if hasattr(rows, "mask") and np.ma.is_masked(rows):
@@ -70,38 +95,32 @@ def table(name: str, rows: Any, finite: bool = True) -> NDArray[Any]:
     except ValueError:
         array = np.empty(0, object)
     if array.dtype.kind not in "biuf":
-        _find_bad_row(name, rows if array.ndim != 2 or isinstance(rows, list) else array)
+        _find_bad_row(name, rows if array.ndim != 2 or isinstance(rows, list) else array, numbers)
     if array.ndim not in (1, 2):
         raise ValueError(f"{name} must be rows of numbers, not an array of shape {array.shape}")
     if array.size == 0:
-        raise ValueError(f"{name} is empty")
+        raise ValueError(f"row 0 of {name} is empty" if len(array) else f"{name} is empty")
     array = np.ascontiguousarray(array, dtype=float).reshape(len(array), -1)
     block = max(1, 65536 // array.shape[1])  # in blocks, so that memory does not grow with rows
     for start in range(0, len(array), block) if finite else ():
         if not all_finite(part := array[start : start + block]):
             i, j = np.argwhere(~np.isfinite(part))[0] + (start, 0)
-            raise ValueError(f"{name} has {array[i, j]} in row {i}, column {j} (counting from 0): "
-                             "fill it in or leave the row out")  # fmt: skip
+            raise ValueError(f"{name} has {array[i, j]} in row {numbers[i]}, column {j} (counting "
+                             "from 0): fill it in or leave the row out")  # fmt: skip
     return array
 
 
-def probabilities(name: str, rows: NDArray[Any], column: int) -> None:
-    """A cross-entropy's targets."""
-    if rows[:, column].min() < 0 or rows[:, column].max() > 1:
-        i = (abs(rows[:, column] - 0.5) > 0.5).argmax()
-        raise ValueError(f"{name} has {rows[i, column]:g} in row {i}, column {column} (counting "
-                         f"from 0), but {NEEDS_PROBABILITIES}")  # fmt: skip
-
-
-def _find_bad_row(name: str, rows: Any) -> None:
+def _find_bad_row(name: str, rows: Any, numbers: Sequence[int]) -> None:
     if not hasattr(rows, "__len__") or isinstance(rows, (str, dict, set)):
         raise TypeError(f"{name} must be a list or array of rows, not {type(rows).__name__}")
     width = None
-    for i, row in enumerate(rows):
+    for i, row in zip(numbers, rows):
         cells = list(row) if isinstance(row, Iterable) and not isinstance(row, str) else [row]
         width = len(cells) if width is None else width
         if len(cells) != width:
-            raise ValueError(f"row {i} of {name} has {len(cells)} number(s), but row 0 has {width}")
+            raise UnequalRows(
+                f"row {i} of {name} has {len(cells)} number(s), but row 0 has {width}"
+            )
         for cell in cells:
             try:
                 as_float(cell)

@@ -4,10 +4,21 @@ Each takes the settings and t, the number of this update from 1. It returns a fu
 weight, its gradient and its state to the new weight and state.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from microbp.ops import exp, log, sqrt
+from microbp.ops import exp, log, minimum, sqrt
 from microbp.support.operand import Rule
+
+
+class Settings(NamedTuple):
+    rule: Rule
+    numbers: tuple[float, ...]  # the rule's arguments
+    clip_norm: float  # infinite for no clipping
+
+
+def clipping(norm: Any, clip_norm: Any) -> Any:
+    """The factor that brings a gradient of this norm down to `clip_norm`. The 1e-6 is PyTorch's."""
+    return minimum(clip_norm / (norm + 1e-6), 1.0)
 
 
 def descent(lr: Any, decay: Any, *, t: Any) -> Rule:

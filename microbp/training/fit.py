@@ -1,17 +1,16 @@
 """`fit`: the loop of forward pass, backward pass and update, run on the compiled path."""
 
 import math
-import random
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from microbp import ops
-from microbp.compiler import Array
+from microbp.compiler import Course, Samples, samples_of
 from microbp.nn.losses import squared_error
 from microbp.nn.optimizers import Optimizer
-from microbp.support.arguments import real, table, whole
+from microbp.support.arguments import real, whole
 from microbp.training.history import History
 from microbp.training.progress import ProgressBar
 from microbp.training.run import Loss, Model, Run
@@ -37,6 +36,7 @@ def fit(
     on_epoch: Hook | None = None,
     schedule: Hook | None = None,
     progress: bool | None = None,
+    each_update: bool = False,
 ) -> History:
     """Train the optimizer's weights, so that `model` maps each row of X to that row of T.
 
@@ -45,29 +45,26 @@ def fit(
     `on_epoch` are called. They may read or change anything, and `on_epoch` stops the run by
     returning True. With `patience`, the run stops after that many epochs in which the validation
     loss did not fall, and keeps the best weights. Ctrl-C keeps what was learnt, and the interrupt
-    carries `.history`.
+    carries `.history`. With `each_update`, the history also keeps the loss of every update.
     """
     history = run = None
     try:
         history = History()
-        if not isinstance(optimizer, Optimizer) or type(optimizer).step is not Optimizer.step:
-            raise TypeError(f"fit can compile only SGD's and Adam's own step, not {optimizer!r}")
-        hooks = {name: f for name, f in (("on_epoch", on_epoch), ("schedule", schedule)) if f}
-        for name, f in {"model": model, "loss": loss, **hooks}.items():
-            if not callable(f):
-                raise TypeError(f"{name} must be a function, not {f!r}")
-        X, T = _rows("", X, T)
-        held_out = _held_out(validation, patience, X, T)
+        run = Run(model, loss, optimizer, seed)
+        for name, hook in (("on_epoch", on_epoch), ("schedule", schedule)):
+            if hook and not callable(hook):
+                raise TypeError(f"{name} must be a function, not {hook!r}")
+        samples = samples_of(("X", "T"), (X, T))
+        held_out, n = _held_out(validation, patience, samples), samples.size
         epochs = whole("epochs", epochs, 0)
-        batch = len(X) if batch_size is None else min(whole("batch_size", batch_size), len(X))
+        batch = n if batch_size is None else min(whole("batch_size", batch_size), n)
         target = -math.inf if target_loss is None else real("target_loss", target_loss)
-        rng: Any = random if seed is None else random.Random(whole("seed", seed, 0))
-        key = rng.getrandbits(62) if shuffle and batch < len(X) else -1
+        key = run.random_key() if shuffle and batch < n else -1
+        course = Course(samples, batch, key, target, each_update)
 
-        run = Run(model, loss, optimizer, history)
-        run.start(X, T, batch, key, target)
+        run.start(course, history, held_out)
         with ProgressBar(epochs, progress) as bar:
-            _epochs(run, epochs, held_out, patience, schedule, on_epoch, bar)
+            _epochs(run, history, epochs, held_out, patience, schedule, on_epoch, bar)
         run.end()
         return history
     except BaseException as error:
@@ -79,33 +76,33 @@ def fit(
 
 def _epochs(
     run: Run,
+    history: History,
     epochs: int,
-    held_out: tuple[Array, Array] | None,
+    held_out: Samples | None,
     patience: int | None,
     schedule: Hook | None,
     on_epoch: Hook | None,
     bar: ProgressBar,
 ) -> None:
-    trainer, history = run.trainer, run.history
-    assert trainer is not None
+    trainer, course = run.trainer, run.trainer.course
     best, best_loss, best_epoch, stop = None, math.inf, 0, False
-    if held_out:
-        run.check_targets("the validation T", *held_out)
     while history.epochs < epochs and not stop:
         last_epoch = history.epochs + 1 if schedule or on_epoch or held_out else epochs
-        losses = trainer.advance(last_epoch * trainer.per_epoch - trainer.checkpoint.updates)
-        if losses is None:
-            run.publish()
-            raise run.divergence(trainer.failing_row())
-        if losses and losses[-1] <= trainer.target:
-            losses[-1] = trainer.mean_loss(run.X, run.T)
-            stop = history.converged = losses[-1] <= trainer.target
+        outcome = trainer.advance(last_epoch * course.per_epoch - trainer.checkpoint.updates)
+        if outcome is None:
+            raise run.divergence(history.epochs + 1)
+        losses, of_updates = outcome
+        if of_updates is not None:
+            history.update_losses.frombytes(of_updates.tobytes())
+        if losses and losses[-1] <= course.target:
+            losses[-1] = trainer.mean_loss(course.samples)
+            stop = history.converged = losses[-1] <= course.target
         history.loss += losses
-        bar.show(trainer.checkpoint.updates / trainer.per_epoch, history.loss)
+        bar.show(trainer.checkpoint.updates / course.per_epoch, history.loss)
         if losses and held_out:
-            history.validation.append(trainer.mean_loss(*held_out))
+            history.validation.append(trainer.mean_loss(held_out))
             if patience and history.validation[-1] < best_loss:
-                best = trainer.checkpoint.updates, trainer.weights_and_state()
+                best = trainer.checkpoint
                 best_loss, best_epoch = history.validation[-1], history.epochs
             elif patience and history.epochs - best_epoch >= patience:
                 stop = True
@@ -116,9 +113,9 @@ def _epochs(
             if on_epoch and _says_stop(on_epoch(history)):
                 stop = True
             if history.epochs < epochs and not stop:
-                run.take_up_changes(trainer)
+                run.take_up_changes()
     run.publish(best)
-    trainer.machine.give_back()
+    trainer.release()
 
 
 def _says_stop(answer: Any) -> bool:
@@ -130,23 +127,18 @@ def _says_stop(answer: Any) -> bool:
     return answer is True
 
 
-def _rows(which: str, X: Any, T: Any) -> tuple[Array, Array]:
-    X, T = table(f"{which}X", X), table(f"{which}T", T)
-    if len(X) != len(T):
-        raise ValueError(f"{which}X has {len(X)} row(s) but T has {len(T)}")
-    return X, T
-
-
-def _held_out(validation: Any, patience: Any, X: Array, T: Array) -> tuple[Array, Array] | None:
+def _held_out(validation: Any, patience: Any, samples: Samples) -> Samples | None:
     if patience is not None and whole("patience", patience) and validation is None:
         raise ValueError("patience watches the validation loss, so it needs validation=(X, T)")
     if validation is None:
         return None
     if not isinstance(validation, (tuple, list)) or len(validation) != 2:
         raise TypeError("validation is a pair of held-out rows, (X, T)")
-    held_out = _rows("the validation ", *validation)
-    for name, rows, trained in zip("XT", held_out, (X, T), strict=True):
-        if rows.shape[1] != trained.shape[1]:
-            raise ValueError(f"the validation {name} has {rows.shape[1]} column(s), but {name} has "
-                             f"{trained.shape[1]}")  # fmt: skip
+    held_out = samples_of(("the validation X", "the validation T"), validation)
+    if samples.index is None and held_out.index is None:  # then another width is a mistake
+        for name, got, wanted in zip("XT", held_out.groups[0].widths, samples.groups[0].widths):
+            if got != wanted:
+                raise ValueError(
+                    f"the validation {name} has {got} column(s), but {name} has {wanted}"
+                )
     return held_out

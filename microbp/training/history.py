@@ -1,5 +1,6 @@
 """What a run of `fit` reports."""
 
+from array import array
 from dataclasses import dataclass, field
 
 from microbp.value import Value
@@ -14,9 +15,11 @@ class History:
     updates: int = 0
     converged: bool = False
     validation: list[float] = field(default_factory=list)  # the held-out loss after each epoch
+    # Given `each_update`, the mean loss of each update's rows, just before it.
+    update_losses: "array[float]" = field(default_factory=lambda: array("d"))
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update({"validation": []} | state)  # a history from 0.1 has none
+        vars(self).update(vars(History()) | state)  # one from an earlier release has fewer fields
 
     @property
     def epochs(self) -> int:

@@ -5,27 +5,46 @@ from typing import Any
 
 import numpy as np
 
-from microbp.compiler import Array, Plan, evaluate, plan
+from microbp.compiler import Array, Group, Plan, Samples, check_rows, evaluate, plan, samples_of
 from microbp.compiler.functions import outputs_of
 from microbp.compiler.trace.tracer import Traced, trace
 from microbp.nn.network import MLP
-from microbp.support.arguments import table
 from microbp.training.trace_cache import cached_trace
+from microbp.training.traces import naming_the_row
 from microbp.value import Value
 
 
-def predict(model: Callable[[list[Value]], Any], X: Any) -> Array:
-    """The model's own outputs for each row of X, as an (N, outputs) array. Nothing is scaled."""
+def predict(model: Callable[[list[Value]], Any], X: Any) -> Any:
+    """The model's own outputs for each row of X, as an (N, outputs) array. Nothing is scaled.
+
+    Nested outputs give more axes. If the rows differ in their number of outputs, the result is a
+    list with an array for each.
+    """
     if not callable(model):
         raise TypeError(f"model must be a function, not {model!r:.60}")
-    rows = table("X", X)
-    if rows.shape[1] == 1 and np.ndim(X) == 1 and isinstance(model, MLP):
-        rows = rows.T if len(rows) == model.sizes[0] else rows  # one sample, written flat
+    samples = samples_of(("X",), (X,))
+    one_column = samples.index is None and samples.groups[0].widths == (1,)
+    if one_column and isinstance(model, MLP) and np.ndim(X) == 1 and len(X) == model.sizes[0]:
+        samples = samples_of(("X",), ([X],))  # one sample, written flat
+    outputs = [_outputs(model, samples, group) for group in samples.groups]
+    if samples.index is None:
+        return outputs[0]
+    rows = [outputs[group][place] for group, place in samples.index.tolist()]
+    return np.array(rows) if len({some.shape[1:] for some in outputs}) == 1 else rows
 
-    def build() -> tuple[Traced, Plan]:
-        first, last = rows[:1].tolist(), rows[-1:].tolist()
-        traced = trace(lambda x: outputs_of(model(x), "the model"), first, last)
-        return traced, plan(traced.trace, None)
 
-    traced, forward = cached_trace(model, "predict", rows.shape[1], build)
-    return evaluate(forward, rows, traced.numbers())[0]
+def _outputs(model: Callable[[list[Value]], Any], samples: Samples, group: Group) -> Array:
+    def build() -> tuple[Traced, Plan, tuple[int, ...]]:
+        shapes = []
+
+        def flat(x: list[Value]) -> list[Any]:
+            shapes.append((outputs := outputs_of(model(x), "the model")).shape)
+            return outputs.ravel().tolist()
+
+        with naming_the_row(samples, group, usual=samples.index is None):
+            traced = trace(flat, group.row(0), group.row(-1))
+        return traced, plan((traced.trace,), None), shapes[0]
+
+    traced, forward, shape = cached_trace(model, "predict", group.widths, build)
+    check_rows(traced, samples.names, group)
+    return evaluate(forward, group.arrays, traced.numbers())[0].reshape(-1, *shape)

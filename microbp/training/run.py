@@ -1,32 +1,35 @@
-"""One run of training: the model's trace, and the weights' way into the trainer and back.
+"""One run of training: the model's traces, and the weights' way into the trainer and back.
 
-The trainer works on a copy. The weights' own `Value`s are written only by `publish`, all at once,
-so whoever reads them, and whenever, finds the numbers of one whole update.
+The trainer works on a copy. `publish` lends it the weights, all at once, so whoever reads them, and
+whenever, finds the numbers of one whole update.
 """
 
 import math
 import operator
+import random
 import threading
-from array import array
 from collections.abc import Callable
+from contextvars import copy_context
 from functools import partial
-from itertools import starmap
 from typing import Any
 
 import numpy as np
 
 from microbp.backward import topological
-from microbp.compiler import Array, Plan, Trainer, plan
+from microbp.compiler import Checkpoint, Course, Samples, Theta, Trainer, check_rows
 from microbp.compiler.functions import one_output
-from microbp.compiler.trace.tracer import Traced, trace, trace_once
+from microbp.nn.dropout import draws
 from microbp.nn.losses import LOSSES
 from microbp.nn.optimizers import Optimizer
 from microbp.nn.sample import as_nodes
-from microbp.support.arguments import all_finite, probabilities
+from microbp.support.arguments import all_finite, is_sequence, whole
+from microbp.support.loans import Loan
 from microbp.support.nan import blame
-from microbp.support.watching import DATA, all_at_once, numbers_of
+from microbp.support.updates import RULES
+from microbp.support.watching import numbers_of
 from microbp.training.history import DivergenceError, History
 from microbp.training.trace_cache import cached_trace, is_plain
+from microbp.training.traces import Traces, trace_shapes
 from microbp.value import Value
 
 Model = Callable[[list[Value]], Any]
@@ -35,109 +38,147 @@ _running: dict["Run", int] = {}  # each run, with its thread
 
 
 def _row_loss(model: Model, loss: Loss, x: list[Value], t: list[Value]) -> list[Any]:
-    return [one_output(loss(as_nodes("the model's outputs", model(x), None), t), "loss")]
+    return [one_output(loss(_as_lists(model(x)), t), "loss")]
+
+
+def _as_lists(outputs: Any) -> list[Any]:
+    """A list of nodes; or of such lists, as for the scores at each position of a sequence."""
+    if is_sequence(outputs) and len(outputs) and is_sequence(outputs[0]):
+        return list(map(_as_lists, outputs))
+    return as_nodes("the model's outputs", outputs, None)
 
 
 class Run:
-    def __init__(self, model: Model, loss: Loss, optimizer: Optimizer, history: History) -> None:
-        self.model, self.loss, self.optimizer, self.history = model, loss, optimizer, history
-        self.params, self._earlier_updates = list(optimizer.params), optimizer.updates
-        self.trainer: Trainer | None = None
-        self._row_loss = partial(_row_loss, model, loss)
+    def __init__(self, model: Model, loss: Loss, optimizer: Optimizer, seed: int | None) -> None:
+        if not isinstance(optimizer, Optimizer) or type(optimizer).step is not Optimizer.step:
+            raise TypeError(f"only SGD's and Adam's own step can be compiled, not {optimizer!r}")
+        for name, f in (("model", model), ("loss", loss)):
+            if not callable(f):
+                raise TypeError(f"{name} must be a function, not {f!r}")
+        self.model, self.loss, self.optimizer = model, loss, optimizer
+        if not (optimizer.loan and operator.eq(optimizer.loan.weights, optimizer.params)):
+            optimizer.loan = Loan(list(optimizer.params), optimizer.keep_state)
+        self._loan, self.params = optimizer.loan, optimizer.loan.weights
+        self.trainer, self._row_loss = Trainer(), partial(_row_loss, model, loss)
+        self.history: History | None = None  # while a course is under way
+        self._traces: Traces | None = None
+        self._random: Any = random if seed is None else random.Random(whole("seed", seed, 0))
 
-    def start(self, X: Array, T: Array, batch: int, key: int, target: float) -> None:
+    def random_key(self) -> int:
+        return self._random.getrandbits(62)
+
+    def start(self, course: Course, history: History, held_out: Samples | None = None) -> None:
         _running[self] = thread = threading.get_ident()
         for other, its_thread in _running.copy().items():
             if its_thread != thread and not set(self.params).isdisjoint(other.params):
                 raise ValueError("another thread is training these weights: wait for it to end")
-        self.X, self.T = X, T
-        self.traced, program = self._current()
-        self.check_targets("T", X, T)
-        trainer = Trainer(program, X, T, batch, key, target)
-        self._load(trainer)
-        self.trainer = trainer
+        self._data = [course.samples, held_out] if held_out else [course.samples]
+        traces = self._traces
+        if traces is None or traces.is_stale():
+            traces = self._trace()
+        elif any(group.widths not in traces.by_shape for group in course.samples.groups):
+            traces = trace_shapes(self._row_loss, self.params, self._data, traces)
+        self._use(traces)
+        self._check_rows(traces)
+        self.trainer.course, self.trainer.checkpoint = course, Checkpoint(self._theta())
+        self.trainer.earlier_updates, self.history = self.optimizer.updates, history
 
-    def _row(self, i: int) -> list[list[float]]:
-        return [self.X[i].tolist(), self.T[i].tolist()]
-
-    def _current(self) -> tuple[Traced, Plan]:
+    def _trace(self) -> Traces:
+        build = partial(trace_shapes, self._row_loss, self.params, self._data)
         if self.loss not in LOSSES.values():  # those read nothing but their arguments
-            return self._trace()
-        given = (self.loss, self.X.shape[1], self.T.shape[1], self.params)
-        return cached_trace(self.model, "fit", given, self._trace)
+            return build()
+        shapes = [group.widths for samples in self._data for group in samples.groups]
+        return cached_trace(self.model, "fit", (self.loss, shapes, self.params), build)
 
-    def _trace(self) -> tuple[Traced, Plan]:
-        traced = trace(self._row_loss, self._row(0), self._row(-1), self.params)
-        if not traced.trace.uses_weights():
-            raise ValueError("the loss uses none of the optimizer's weights: check its params")
-        return traced, plan(traced.trace, "weights")
+    def _use(self, traces: Traces) -> None:
+        if self._traces is None or traces.plan is not self._traces.plan:
+            self.trainer.plan = traces.plan
+            if not self.trainer.seed and any(trace.drops for trace in traces.plan.traces):
+                self.trainer.seed = self.random_key()
+        self._traces, self.trainer.fixed = traces, traces.fixed()
 
-    def check_targets(self, name: str, X: Array, T: Array) -> None:
-        for source, column in self.traced.probabilities:
-            probabilities(name if source else "X", T if source else X, column)
+    def _check_rows(self, traces: Traces) -> None:
+        for samples in self._data:
+            for group in samples.groups:
+                check_rows(traces.by_shape[group.widths], samples.names, group)
 
-    def _load(self, trainer: Trainer) -> None:
-        rule, settings = self.optimizer.prepare()
-        weights = np.array(numbers_of(self.params), float)
-        if not all_finite(weights):
+    def _theta(self) -> Theta:
+        """The weights and their state as they are now, with the settings taken up too."""
+        optimizer = self.optimizer
+        if not operator.eq(optimizer.params, self.params):  # which goes by identity
+            raise ValueError("the optimizer's params changed during training: to train other "
+                             "weights, start again with a new optimizer")  # fmt: skip
+        self.trainer.settings = settings = optimizer.settings()
+        lent = self._loan.latest
+        if isinstance(lent, Theta) and len(lent.rows) == 1 + RULES[settings.rule][1]:
+            return lent
+        rows = np.array([numbers_of(self.params), *optimizer.state], float)
+        if not all_finite(weights := rows[0]):
             i = np.isfinite(weights).argmin()
             raise ValueError(f"the optimizer's params[{i}] is {weights[i]}: weights must be finite")
-        trainer.load(weights, self.traced.numbers(), self.optimizer.state)
-        trainer.configure(rule, settings, self._earlier_updates)
+        return Theta(rows)
 
-    def take_up_changes(self, trainer: Trainer) -> None:
+    def take_up_changes(self) -> None:
         """After the user's hook, which may have changed anything that the loss reads."""
-        if not operator.eq(self.optimizer.params, self.params):  # which goes by identity
-            raise ValueError("the optimizer's params changed during fit: to train other weights, "
-                             "stop this run and call fit again with a new optimizer")  # fmt: skip
-        self._earlier_updates = self.optimizer.updates - self.history.updates
-        before = self.traced.trace
+        trainer, before = self.trainer, self._traces
+        assert before is not None
         if self.loss in LOSSES.values() and is_plain(self.model):
-            self.traced = self._current()[0]
-        else:  # one run tells whether anything has changed
-            self.traced = trace_once(self._row_loss, self._row(0), self.params)
-        if self.traced.trace is not before and self.traced.trace != before:
-            self.traced, program = self._current()
-            self.check_targets("T", self.X, self.T)
-            trainer.use(program)
-        self._load(trainer)
+            traces = self._trace()
+        else:
+            traces = before.again(self._row_loss, self.params) or self._trace()
+        self._use(traces)
+        if traces.plan is not before.plan:
+            self._check_rows(traces)
+        trainer.checkpoint = trainer.checkpoint._replace(theta=self._theta())
+        trainer.earlier_updates = self.optimizer.updates - trainer.checkpoint.updates
 
-    def publish(self, kept: tuple[int, Array] | None = None) -> None:
-        """Write the trainer's latest update, or one kept from earlier, to the weights."""
-        trainer, optimizer = self.trainer, self.optimizer
-        if trainer is None or (trainer.checkpoint.updates == self.history.updates and not kept):
+    def publish(self, kept: Checkpoint | None = None) -> None:
+        """Give the weights the trainer's latest update, or one kept from earlier."""
+        trainer, history = self.trainer, self.history
+        if history is None or (trainer.checkpoint.updates == history.updates and not kept):
             return
-        done = trainer.checkpoint.updates
-        updates, (weights, *state) = kept or (done, trainer.weights_and_state())
-        columns = [array("d", column.tobytes()) for column in state]
-        counts = [
-            (optimizer, "state", columns),
-            (optimizer, "updates", self._earlier_updates + updates),
-            (self.history, "updates", done),
-        ]
-        all_at_once(map(DATA.__set__, self.params, weights.tolist()), starmap(setattr, counts))
+        theta, updates, _ = kept or trainer.checkpoint
+        counts = trainer.earlier_updates + updates, trainer.checkpoint.updates
+        self._loan.renew(theta, map(setattr, (self.optimizer, history), ["updates"] * 2, counts))
 
     def end(self) -> None:
         self.publish()
+        self.history = None
         _running.pop(self, None)
 
-    def divergence(self, row: int) -> DivergenceError:
-        x, t = self._row(row)
-        (J,) = self._row_loss(as_nodes("X", x, "input"), as_nodes("T", t, "target"))
-        history = self.history
+    def loss_of(self, row: int) -> Value:
+        """A row's loss as the next update finds it, made by the eager engine."""
+        group, place = self.trainer.course.samples.find(row)
+        x, t = group.row(place)
+        context = copy_context()
+        context.run(draws.set, self.trainer.draws(row).__next__)
+        try:
+            (J,) = context.run(
+                self._row_loss, as_nodes("X", x, "input"), as_nodes("T", t, "target")
+            )
+        except ValueError as error:  # such as an index that the weights have moved out of range
+            raise ValueError(f"in row {row} (counting from 0), {error}") from error
+        return J if isinstance(J, Value) else Value(J)
+
+    def divergence(self, epoch: int | None) -> DivergenceError:
+        """Why the next update is not finite. `fit` gives its epoch."""
+        self.publish()
+        row = self.trainer.failing_row()
+        J = self.loss_of(row)
         if math.isnan(J.data):
             what = f"the loss is NaN ({blame(topological(J))})"
         elif math.isinf(J.data):
             what = "the loss is infinite"
         else:
             what = f"the loss is {J.data:.3g} and the update is not finite"
+        updates = self.trainer.checkpoint.updates if epoch else self.optimizer.updates
         advice = f"a step size below {self.optimizer.lr:g}, or scaling the inputs and targets"
-        if not history.updates:
+        if not updates:
             advice = "checking this row and the loss, since no weight has moved yet"
         error = DivergenceError(
-            f"training diverged in epoch {history.epochs + 1}, after {history.updates:,} "
+            f"training diverged {f'in epoch {epoch}, ' if epoch else ''}after {updates:,} "
             f"update(s): at row {row}, {what}. The weights are the last finite ones. Try {advice}"
         )
         error.add_note("To see why, catch this error and print steps(error.graph).")
-        error.epoch, error.row, error.graph = history.epochs + 1, row, J
+        error.epoch, error.row, error.graph = epoch or 1, row, J
         return error

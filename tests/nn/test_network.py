@@ -55,7 +55,7 @@ def test_signals_keep_their_size_at_the_start(activation):
         (lambda: Neuron(3)(np.ones((5, 3))), ValueError, r"3.*\(5, 3\)"),
         (lambda: MLP([3, 1])([[1, 2, 3]] * 5), ValueError, "3.*5 row"),
         (lambda: squared_error([1, 2], [1, 2, 3]), ValueError, "2 output.*3 target"),
-        (lambda: softmax_cross_entropy([1, 2], 1), ValueError, "one-hot"),
+        (lambda: softmax_cross_entropy([1, 2], 2), ValueError, "is 2, .* classes 0 to 1"),
         (lambda: SGD([Value(1)], 0), ValueError, "lr must be positive"),
         (lambda: SGD([Value(1)], math.nan), ValueError, "lr must be positive"),
         (lambda: SGD([Value(1)], 0.1, momentum=1), ValueError, "momentum"),

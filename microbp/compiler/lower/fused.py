@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from microbp import ops
 from microbp.compiler.trace.op_table import table_tracer
-from microbp.compiler.trace.rules import Rules, TracedRule
+from microbp.compiler.trace.rules import Rules, RuleTracer, TracedRule
+from microbp.support import stable
 from microbp.support.operand import Op
 
 
@@ -29,5 +30,6 @@ _WITH_SLOPE = list(_traced((*_FUNCTIONS, ops.sigmoid, ops.tanh, ops.softplus)))
 FUSED = dict.fromkeys(
     rules.forward for rules in _VALUE_ONLY + _WITH_SLOPE if isinstance(rules.forward, TracedRule)
 )
+MAXIMUM = RuleTracer(own_primitives=True).trace(stable.maximum, 2)
 # For a function of one input, the partial that one step gives together with the value.
 FUSED_SLOPES = {rules.forward: rules.partials[0] for rules in _WITH_SLOPE}

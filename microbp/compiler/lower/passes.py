@@ -1,17 +1,18 @@
 """A trace's forward and backward pass, spelt out as scalars by replaying its rules."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
+from microbp.compiler.lower.blocks import Block, find_blocks
 from microbp.compiler.lower.fused import FUSED_SLOPES
 from microbp.compiler.lower.scalars import (
     BACK,
     COLUMN,
+    DRAW,
     FIRST_GATE,
     GATE,
     GATED_PRODUCT,
     SLOPE,
+    UNIT,
     WEIGHT,
     DataColumn,
     Scalar,
@@ -20,29 +21,9 @@ from microbp.compiler.lower.scalars import (
 )
 from microbp.compiler.lower.sums import Sum, gather_sums
 from microbp.compiler.trace.listing import Operation, Ref, Trace
+from microbp.nn.dropout import mask
 
 OPEN = 0.0  # as the condition on which a gate is closed: never
-
-
-@dataclass(eq=False)
-class Block:
-    """Weighted sums that share their inputs: s = W·x + b. W and b index the shared numbers."""
-
-    inputs: tuple[Ref, ...]
-    x: tuple[Scalar, ...]
-    oldest: Ref  # of its sums
-    W: list[list[int]] = field(default_factory=list)  # a row for each unit
-    b: list[int | None] = field(default_factory=list)
-    s: list[Scalar] = field(default_factory=list)
-    delta: list[Term] = field(default_factory=list)  # ∂J/∂s; empty if no gradient arrives
-
-
-class BlockUnit(NamedTuple):
-    """A sum that a block computes, all but its `other_terms`."""
-
-    block: Block
-    position: int
-    other_terms: tuple[Ref, ...]
 
 
 class Passes:
@@ -58,18 +39,20 @@ class Passes:
     def __init__(self, trace: Trace, respect: str | None, dense: bool = True) -> None:
         self.trace, self.respect, self.dense = trace, respect, dense
         self.program = program = ScalarProgram()
-        self.blocks: dict[tuple[Ref, ...], Block] = {}  # by their inputs
+        self.blocks: list[Block] = []
         self.gated = False  # whether a block may lie behind a gate
         self._nodes, self._shared = gather_sums(trace), trace.shared
         self._rules = {(rules.op, rules.arity): rules for rules in trace.rules}
-        self._units: dict[Ref, BlockUnit] = {}
+        self._units = find_blocks(self._nodes, self._shared, dense)
 
-        columns = [
+        inputs: list[Term] = [
             program.new(COLUMN, (), source, DataColumn(source, position))
             for source, width in enumerate(trace.widths)
             for position in range(width)
         ]
-        self._values: dict[Ref, Term] = dict(zip(trace.inputs, columns, strict=True))
+        for i, p in enumerate(trace.drops):  # only training drops anything
+            inputs.append(mask(program.new(DRAW, (), None, i), p) if respect == "weights" else 1.0)
+        self._values: dict[Ref, Term] = dict(zip(trace.inputs, inputs, strict=True))
         self._values.update(trace.constants())
         leaves = {"weights": trace.weights, "inputs": trace.inputs, None: range(0)}[respect]
         self._varying = set(leaves)  # and all that depends on them
@@ -90,6 +73,9 @@ class Passes:
         for ref in wanted:
             gradient, _ = self._gradient(ref)
             self.gradients[leaves.index(ref)] = program.scalar(gradient)
+        for block in self.blocks:
+            block.delta = list(map(program.scalar, block.delta))
+        self.groups = program.groups
 
     def _value(self, ref: Ref) -> Term:
         if ref not in self._values:  # a weight gets a scalar only if it is read outside a block
@@ -97,32 +83,21 @@ class Passes:
         return self._values[ref]
 
     def _forward(self, ref: Ref, node: Operation | Sum) -> Term:
+        program, value = self.program, self._value
+        if unit := self._units.get(ref):
+            block = unit.block
+            if not block.s:
+                block.x = [program.scalar(value(x)) for x in block.inputs]
+                block.s = program.product(UNIT, block, block.x, len(block.affine.W))
+                self.blocks.append(block)
+            return program.total([block.s[unit.position], *map(value, unit.other_terms)])
         if isinstance(node, Operation):
             rules = self._rules[node.op, len(node.operands)]
-            return self.program.apply(rules.forward, list(map(self._value, node.operands)))
-        if self.dense and node.left:
-            for ws, xs in ((node.left, node.right), (node.right, node.left)):
-                if min(ws) in self._shared and min(xs) not in self._shared:  # shared ones come last
-                    return self._add_unit(ref, ws, xs, node.terms)
-        products = [self._value(a) * self._value(b) for a, b in zip(node.left, node.right)]
-        return self.program.total([*products, *map(self._value, node.terms)])
-
-    def _add_unit(
-        self, ref: Ref, ws: tuple[Ref, ...], xs: tuple[Ref, ...], terms: tuple[Ref, ...]
-    ) -> Term:
-        if xs not in self.blocks:
-            scalars = tuple([self.program.scalar(self._value(x)) for x in xs])
-            self.blocks[xs] = Block(xs, scalars, oldest=ref)
-        block, others, first_shared = self.blocks[xs], list(terms), self._shared.start
-        if terms and (bias := max(terms)) in self._shared:
-            others.remove(bias)
-            block.b.append(bias - first_shared)
-        else:
-            block.b.append(None)
-        self._units[ref] = BlockUnit(block, len(block.s), tuple(others))
-        block.W.append([w - first_shared for w in ws])
-        block.s.append(self.program.new(block, (), None))
-        return self.program.total([block.s[-1], *map(self._value, others)])
+            return program.apply(rules.forward, list(map(value, node.operands)))
+        if not node.left:
+            return program.total(list(map(value, node.terms)))
+        products = zip(map(value, node.left), map(value, node.right))
+        return program.dot([*products, *[(value(term), 1.0) for term in node.terms]])
 
     def _backward(self, ref: Ref) -> None:
         unit = self._units.get(ref)
@@ -137,15 +112,18 @@ class Passes:
             if unit:
                 unit.block.delta = unit.block.delta or [0.0] * len(unit.block.s)
                 unit.block.delta[unit.position] = upstream
-                self.gated |= gated
+                self.gated |= gated and not unit.block.affine.looks_up
         if unit and unit.block.oldest == ref and unit.block.delta:  # now every δ is known
             self._backward_through(unit.block)
 
     def _backward_through(self, block: Block) -> None:
+        if block.affine.looks_up:  # an index has no gradient
+            return
         self.gated |= any(type(delta) is float and delta == 0 for delta in block.delta)
         if not self._varying.isdisjoint(block.inputs):
-            for ref in block.inputs:
-                self._send(ref, self.program.new(BACK, (), block, block), 1.0, gated=False)
+            results = self.program.product(BACK, block, block.delta, len(block.inputs))
+            for ref, result in zip(block.inputs, results, strict=True):
+                self._send(ref, result, 1.0, gated=False)
 
     def _send(self, ref: Ref, upstream: Term, local: Term, gated: bool) -> None:
         if ref in self._varying:
@@ -166,7 +144,10 @@ class Passes:
         inputs, y = list(map(self._value, node.operands)), self._values[ref]
         needed = [i for i, operand in enumerate(node.operands) if operand in self._varying]
         if node.op.lists:
-            every = [d for rule in rules.partials for d in rule.replay([*inputs, y], apply)]
+            every: list[Term] = []
+            for rule in rules.partials:
+                if needed and len(every) <= needed[-1]:
+                    every += rule.replay([*inputs, y], apply)
             slopes = [every[i] for i in needed]
         elif isinstance(y, Scalar) and rules.partials == (FUSED_SLOPES.get(rules.forward),):
             slopes = [self.program.compute(SLOPE, y)]
@@ -180,13 +161,10 @@ class Passes:
     def _gradient(self, ref: Ref) -> tuple[Term, bool]:
         """The sum of what reached a node, and whether all of it came through gates."""
         flows = self._flows.pop(ref, [])
-        terms, all_gated = [], bool(flows)
-        for upstream, local, gated in flows:
-            if type(local) is float and local == 1:
-                terms.append(upstream)
-            elif gated:
-                terms.append(self.program.compute(GATED_PRODUCT, upstream, local))
-            else:
-                terms.append(upstream * local)
-            all_gated &= gated
-        return self.program.total(terms), all_gated
+        products = [
+            (self.program.compute(GATED_PRODUCT, upstream, local), 1.0)
+            if gated and not (type(local) is float and local == 1)
+            else (upstream, local)
+            for upstream, local, gated in flows
+        ]
+        return self.program.dot(products), bool(flows) and all(gated for _, _, gated in flows)

@@ -1,27 +1,34 @@
 """A straight-line program of scalars, in which like ones fall into groups.
 
 Two scalars share a group when they do the same thing as soon as the same earlier group is done.
-Groups run in the order in which they first arose, and each can be one vector instruction.
+Each group can be one vector instruction. A scalar's *stage* is the number of matrix products that
+it waits for. Groups run stage by stage, so that the products at all the positions of a sequence can
+be made at once; and within a stage, in the order in which they first arose.
 """
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from functools import reduce
+from itertools import chain
 from typing import Any, NamedTuple
 
 from microbp import ops
-from microbp.compiler.lower.fused import FUSED
+from microbp.compiler.lower.fused import FUSED, MAXIMUM
 from microbp.compiler.trace.primitives import on_floats
 from microbp.compiler.trace.rules import Callee, RuleTracer, TracedRule
 from microbp.support.symbols import Symbol
 
-# A scalar's kind is a primitive op, a fused rule, the `Block` whose output it is, or one of these.
+# A scalar's kind is a primitive op, a fused rule, or one of these.
 CONSTANT = "constant"  # its tag is the number
 COLUMN = "column"  # of the data; its tag is a DataColumn
 WEIGHT = "weight"  # its tag is the index among the trace's shared numbers
+DRAW = "draw"  # uniform from 0 to 1, for dropout; its tag counts the draws of one row
 SUM = "sum"  # of its arguments, from left to right
+DOT = "dot"  # a·b + c·d + …, for the arguments a, b, c, d, …
+LARGEST = "largest"  # of its arguments
 SLOPE = "slope"  # the fused partial of its argument
+UNIT = "unit"  # an entry of W·x + b; its tag is the Block
 BACK = "back"  # an entry of Wᵀ·δ; its tag is the Block
 
 # Behind a gate, −0.0 is the gradient of a node that was not reached. It is the identity of
@@ -31,6 +38,10 @@ GATE = "gate"  # (gradient, closed): −0.0 if closed, else the gradient
 GATED_PRODUCT = "gated product"  # (gradient, slope): −0.0 stays; else their product + 0.0
 
 _SQUARE = RuleTracer(own_primitives=True).trace(lambda a: a * a, 1)
+_IDENTITY = RuleTracer().trace(lambda a: a, 1)  # the rule of `detach`
+FOLDS = {SUM, DOT, LARGEST}  # the kinds with any number of arguments
+SHORT = 3  # terms: a longer sum is one step
+STAGE = 2**32  # a group's number is its stage times this, plus a serial number
 _WHOLE_POWERS = range(-1, 9)  # exponents for which multiplying is faster than pow
 
 
@@ -58,19 +69,30 @@ Term = Scalar | float
 
 class ScalarProgram:
     def __init__(self) -> None:
-        self.groups: list[list[Scalar]] = [[]]  # the constants come first
-        self._group_ids: dict[Hashable, int] = {(CONSTANT, None): 0}
+        self._groups: dict[Hashable, list[Scalar]] = {}
         self._known: dict[Hashable, Scalar] = {}
+        self.scalar(0.0)  # so that the constants come first
 
-    def new(self, kind: Any, args: tuple[Scalar, ...], key: Hashable, tag: Any = None) -> Scalar:
-        """A scalar in the group of all those with this kind and key."""
+    @property
+    def groups(self) -> list[list[Scalar]]:
+        """In the order in which they run."""
+        return sorted(self._groups.values(), key=lambda group: group[0].group)
+
+    def new(
+        self, kind: Any, args: tuple[Scalar, ...], key: Hashable, tag: Any = None, after: int = 0
+    ) -> Scalar:
+        """A scalar among all those with this kind and key, in the stage of the group `after`."""
         x = Scalar()
         x.program, x.kind, x.args, x.tag = self, kind, args, tag
-        x.group = self._group_ids.setdefault((kind, key), len(self.groups))
-        if x.group == len(self.groups):
-            self.groups.append([])
-        self.groups[x.group].append(x)
+        group = self._groups.setdefault((kind, key), [])
+        x.group = group[0].group if group else after - after % STAGE + len(self._groups)
+        group.append(x)
         return x
+
+    def product(self, kind: str, block: Any, operands: Sequence[Term], count: int) -> list[Scalar]:
+        """The results of a matrix product, which start the stage after its operands'."""
+        stage = 1 + max([x.group for x in operands if isinstance(x, Scalar)], default=0) // STAGE
+        return [self.new(kind, (), stage, block, stage * STAGE) for _ in range(count)]
 
     def scalar(self, x: Term) -> Scalar:
         if isinstance(x, Scalar):
@@ -85,16 +107,23 @@ class ScalarProgram:
         name = (kind, *map(id, args))
         if (x := self._known.get(name)) is None:
             ready = max([arg.group for arg in args])
-            constants = None if kind is SUM else tuple([arg.kind is CONSTANT for arg in args])
-            x = self._known[name] = self.new(kind, args, (ready, constants))
+            constants = None if kind in FOLDS else tuple([arg.kind is CONSTANT for arg in args])
+            x = self._known[name] = self.new(kind, args, (ready, constants), None, ready)
         return x
 
     def total(self, terms: Sequence[Any]) -> Term:
         if Scalar not in map(type, terms):
             return sum(terms, 0.0)
-        if len(terms) > 3:
+        if len(terms) > SHORT:
             return self.compute(SUM, *terms)
         return reduce(lambda a, b: self.apply(ops.add, (a, b)), terms)
+
+    def dot(self, pairs: Sequence[tuple[Term, Term]]) -> Term:
+        """The sum of the pairs' products."""
+        products = sum(type(a) is type(b) is Scalar for a, b in pairs)
+        if len(pairs) > SHORT and products > 1:
+            return self.compute(DOT, *chain.from_iterable(pairs))
+        return self.total([a * b for a, b in pairs])
 
     def apply(self, f: Callee, terms: Sequence[Any]) -> Term:
         """A call on scalars and floats, simplified where that changes no result."""
@@ -104,6 +133,8 @@ class ScalarProgram:
         if isinstance(f, TracedRule):
             if None in known and f in FUSED:
                 return self.compute(f, *terms)
+            if f == _IDENTITY and known == [None] and terms[0].kind == MAXIMUM:
+                return self._largest(terms[0])
             return f.replay(terms, self.apply)[0]
         if None not in known:
             return on_floats(f, terms)
@@ -118,6 +149,14 @@ class ScalarProgram:
         if f is ops.power and known[1] in _WHOLE_POWERS:
             return self._whole_power(terms[0], int(terms[1]))
         return self.compute(f, *terms)
+
+    def _largest(self, x: Scalar) -> Scalar:
+        """A chain of maximums as one step. Softmax detaches one, so no gate needs its links."""
+        later = []
+        while x.kind == MAXIMUM:
+            x, last = x.args
+            later.append(last)
+        return self.compute(LARGEST, x, *reversed(later))
 
     def _whole_power(self, a: Scalar, n: int) -> Term:
         if n == -1:

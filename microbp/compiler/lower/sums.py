@@ -7,6 +7,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from microbp import ops
+from microbp.compiler.lower.scalars import SHORT
 from microbp.compiler.trace.listing import Operation, Ref, Trace
 
 _ADDITIONS = (ops.add, ops.plain_sum)
@@ -36,11 +37,12 @@ def gather_sums(trace: Trace) -> dict[Ref, Operation | Sum]:
     def is_inner_sum(ref: Ref) -> bool:
         return ref in pending and uses[ref] == 1 and pending[ref].op in _ADDITIONS
 
-    def is_weighted(ref: Ref) -> bool:
-        """Whether it is a weight times a sample's own number, and nothing else uses it."""
-        if not (ref in pending and uses[ref] == 1 and pending[ref].op is ops.multiply):
-            return False
-        x, w = sorted(pending[ref].operands)  # shared numbers come last
+    def is_inner_product(ref: Ref) -> bool:
+        return ref in pending and uses[ref] == 1 and pending[ref].op is ops.multiply
+
+    def is_weighted(product: Ref) -> bool:
+        """Whether it is a weight times a sample's own number."""
+        x, w = sorted(pending[product].operands)  # shared numbers come last
         return x not in shared and w in shared and w not in constants
 
     def flattened(operands: tuple[Ref, ...]) -> tuple[Ref, ...]:
@@ -55,20 +57,26 @@ def gather_sums(trace: Trace) -> dict[Ref, Operation | Sum]:
             operands = pending.pop(operands[0]).operands
         return (*operands, *reversed(later))
 
+    def without_zeros(terms: list[Ref]) -> tuple[Ref, ...]:
+        """Products do without the 0 that `sum` starts from, or that `dot` has for a bias."""
+        return tuple([term for term in terms if constants.get(term) != 0])
+
     def as_sum(terms: tuple[Ref, ...]) -> Sum:
-        products = [term for term in terms if is_weighted(term)]
-        if len(products) < 2:
+        products = list(filter(is_inner_product, terms))
+        if len(weighted := list(filter(is_weighted, products))) >= 2:
+            products = weighted
+        elif len(products) < 2 or len(terms) <= SHORT:
             return Sum((), (), terms)
-        others = tuple([term for term in terms if not is_weighted(term)])
-        xs, ws = zip(*(sorted(pending.pop(term).operands) for term in products), strict=True)
-        return Sum(ws, xs, others)
+        xs, ws = zip(*[sorted(pending.pop(term).operands) for term in products], strict=True)
+        absorbed = set(products)
+        return Sum(ws, xs, without_zeros([term for term in terms if term not in absorbed]))
 
     nodes: dict[Ref, Operation | Sum] = {}
     while pending:  # newest first, so that the outermost sum absorbs the others
         ref, operation = pending.popitem()
         if operation.op is ops.weighted_sum:
             left, right, bias = operation.op.split(operation.operands)
-            nodes[ref] = Sum(left, right, (bias,))
+            nodes[ref] = Sum(left, right, without_zeros([bias]))
         elif operation.op in _ADDITIONS:
             nodes[ref] = as_sum(flattened(operation.operands))
         else:

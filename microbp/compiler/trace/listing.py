@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
 from microbp import ops
 from microbp.compiler.trace.op_table import table_tracer
 from microbp.compiler.trace.rules import Rules, RuleTracer
+from microbp.nn.lookup import TAKE
 from microbp.support.operand import Op, as_float
 from microbp.value import Value
 
@@ -24,16 +25,18 @@ class Trace(NamedTuple):
     """A function's graph, without its numbers. Equal traces share one compiled program."""
 
     widths: tuple[int, ...]  # the number of inputs from each source
+    drops: tuple[float, ...]  # for each of dropout's masks, its p
     trained: int  # the number of weights being trained
     fixed: tuple[str | None, ...]  # a constant in hex, or None for a frozen weight
     operations: tuple[Operation, ...]
     outputs: tuple[Ref, ...]
-    rules: tuple[Rules, ...]  # of the ops used; `dot` and `total` need none if `standard_sums`
+    rules: tuple[Rules, ...]  # of the ops used; `take` and standard sums need none
     standard_sums: bool
 
     @property
     def inputs(self) -> range:
-        return range(sum(self.widths))
+        """Those from the sources, and then the masks."""
+        return range(sum(self.widths) + len(self.drops))
 
     @property
     def results(self) -> range:
@@ -69,9 +72,11 @@ def list_operations(
     operations: list[Value],  # made by the function, oldest first
     outputs: list[Any],  # nodes, or floats
     start: int,  # nodes with a lower `order` were made before the function ran
+    masks: Mapping[Value, float] = {},
+    earlier: Sequence[Any] = (),  # the fixed numbers of another trace, which keep their places
 ) -> tuple[Trace, list[Any]]:
     """The trace, and the `Value` or float behind each of its `fixed` numbers."""
-    known = [*(x for source in sources for x in source), *operations, *weights]
+    known = [*(x for source in sources for x in source), *masks, *operations, *weights]
     refs: dict[Any, Ref] = dict(zip(known, count()))
     fixed: list[Any] = []
 
@@ -88,6 +93,8 @@ def list_operations(
             fixed.append(x)
         return refs[key]
 
+    for x in earlier:
+        ref(x)
     listed = []
     for node in operations:
         assert node.op is not None
@@ -98,15 +105,16 @@ def list_operations(
     results = tuple(map(ref, outputs))
 
     tracer = table_tracer()
-    sums = (ops.weighted_sum, ops.plain_sum) if tracer.standard_sums else ()
+    lowered = (TAKE, ops.weighted_sum, ops.plain_sum) if tracer.standard_sums else (TAKE,)
     used = dict.fromkeys([(op, len(operands)) for op, operands in listed])
     rules = [
         (tracer if op.built_in else RuleTracer()).rules(op, arity)
         for op, arity in used
-        if op not in sums
+        if op not in lowered
     ]
     trace = Trace(
         widths=tuple(map(len, sources)),
+        drops=tuple(masks.values()),
         trained=len(weights),
         fixed=tuple([None if isinstance(x, Value) else x.hex() for x in fixed]),
         operations=tuple(listed),

@@ -17,6 +17,7 @@ from microbp.support.watching import DATA, tracer
 from microbp.value import Value, record
 
 MAX_OPERATIONS = 2_000_000
+_LOANS = "microbp.support.loans"  # it only passes a read on
 _ENGINE = ("microbp.value", "microbp.support.shortcuts")  # these read a number to record an op
 _STORES = {
     opcode.opmap[name] for name in ("STORE_SUBSCR", "BUILD_MAP", "MAP_ADD", "BUILD_SET", "SET_ADD")
@@ -28,7 +29,8 @@ BRANCHES = (
 )
 LOOKS_UP = (
     "this function looks up an input, or a node made from one, in a dict or a set, so it cannot be "
-    "compiled. To go by its number, write where(v == 1, a, b); to go by the node, use id(v) as key"
+    "compiled. To go by its number, write take(rows, v) or where(v == 1, a, b); to go by the node, "
+    "use id(v) as key"
 )
 WRITES = "this function changes a Value's .data, so it cannot be compiled: do that in on_epoch"
 
@@ -38,8 +40,10 @@ class Watch:
 
     def __init__(self, start: int, variables: set[Value]) -> None:
         self.start, self.variables = start, variables
-        self.read: dict[Value, None] = {}  # the older Values that it read, as an ordered set
+        self.read: dict[Value, None] = {}  # the older Values that it looked into, as an ordered set
         self.probabilities: list[Value] = []  # the targets that a loss needs between 0 and 1
+        self.indices: list[tuple[Value, int, str]] = []  # with how many rows or classes there are
+        self.masks: dict[Value, float] = {}  # dropout's factors, each with its p
         self._looked_up: set[int] = set()
         self._stored: set[int] = set()
         self._refusal: Exception | None = None
@@ -63,6 +67,12 @@ class Watch:
             raise TypeError(LOOKS_UP)
         return result
 
+    def new_mask(self, p: float) -> Value:
+        mask = Value(1.0)
+        self.variables.add(mask)
+        self.masks[mask] = p
+        return mask
+
     def _refuse(self, error: Exception) -> NoReturn:
         self._refusal = error
         raise error
@@ -71,14 +81,13 @@ class Watch:
 def _get_data(v: Value) -> Any:
     number, watch = DATA.__get__(v), tracer.get()
     if watch is not None:
-        caller = sys._getframe(1)
-        records = (
-            caller.f_globals.get("__name__") in _ENGINE and caller.f_code.co_name != "backward"
-        )
-        if not records and not watch.variables.isdisjoint(topological(v)):
-            watch._refuse(TypeError(BRANCHES))
-        if v.order < watch.start:
-            watch.read[v] = None
+        caller: Any = sys._getframe(1)
+        while (module := caller.f_globals.get("__name__")) == _LOANS:
+            caller = caller.f_back
+        if module not in _ENGINE or caller.f_code.co_name == "backward":
+            if not watch.variables.isdisjoint(behind := topological(v)):
+                watch._refuse(TypeError(BRANCHES))
+            watch.read.update((x, None) for x in behind if x.order < watch.start)
     return number
 
 

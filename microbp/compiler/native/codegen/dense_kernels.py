@@ -5,8 +5,11 @@ Where there is one sample, or one unit, a side is a vector, and the other kernel
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from math import nan
 
 from microbp.compiler.native.codegen.interpreter import Frame, kernel
+from microbp.compiler.native.codegen.jit import has_wide_registers
 from microbp.compiler.native.codegen.kernels import QUAD
 from microbp.compiler.native.codegen.simd import (
     WIDTH,
@@ -14,12 +17,16 @@ from microbp.compiler.native.codegen.simd import (
     Pointer,
     Variable,
     Vector,
+    call,
+    doubled,
     fma,
     loop,
     transposed,
+    vectors,
     when,
 )
 from microbp.compiler.native.codegen.update_kernels import each_rule
+from microbp.ops import where
 
 OVERWRITE, ADD, ADD_UNLESS_FRESH = range(3)
 SAMPLES = -1  # as a size: the number of samples in the tile
@@ -51,23 +58,44 @@ def product(
     frame: Frame, c: Int, c_i: Int, a: Int, a_i: Int, a_k: Int, b: Int, b_k: Int,
     rows: Int, columns: Int, depth: Int, mode: Int,
 ) -> None:  # fmt: skip
-    """C[i, j] = Σₖ A[i, k]·B[k, j], in blocks of 4 × 3 vectors that stay in registers."""
+    """C[i, j] = Σₖ A[i, k]·B[k, j], in blocks that stay in registers.
+
+    Each entry is summed in the same order whatever the blocks are, so they do not affect results.
+    """
     rows, depth = _size(frame, rows), _size(frame, depth)
     A, B, C, adds = frame.at(a), frame.at(b), frame.work + c, _adds(frame, mode)
-    for j, vectors in _pieces(columns, 3, WIDTH):
-        for i, height in _pieces(rows, 4):
-            block = {(r, v): Variable(Vector(0.0)) for r in range(height) for v in range(vectors)}
-            a_rows = [A + (i + r) * a_i for r in range(height)]
-            for k in loop(depth):
-                b_row = [(B + (k * b_k + j))[v * WIDTH] for v in range(vectors)]
-                for (r, v), total in block.items():
-                    total.set(fma(a_rows[r].one(k * a_k), b_row[v], total.get()))
-            c_rows = [C + ((i + r) * c_i + j) for r in range(height)]
-            with when(adds):
-                for (r, v), total in block.items():
-                    total.set(total.get() + c_rows[r][v * WIDTH])
-            for (r, v), total in block.items():
-                c_rows[r][v * WIDTH] = total.get()
+    wide = has_wide_registers()
+    width = 2 * WIDTH if wide else WIDTH
+    for j, count in _pieces((columns + width - 1).rounded_down(width), 3, width):
+        for i, height in _pieces(rows, width):
+            with doubled() if wide else nullcontext():
+                sums = {(r, v): Variable(Vector(0.0)) for r in range(height) for v in range(count)}
+                a_rows = [A + (i + r) * a_i for r in range(height)]
+                for k in loop(depth):
+                    b_row = [(B + (k * b_k + j))[v * width] for v in range(count)]
+                    for (r, v), total in sums.items():
+                        total.set(fma(a_rows[r].one(k * a_k), b_row[v], total.get()))
+                places = {(r, v): C + ((i + r) * c_i + j + v * width) for r, v in sums}
+                with when(adds):
+                    for key, total in sums.items():
+                        total.set(total.get() + places[key][0])
+                entries = [(places[r, v], sums[r, v].get(), v == count - 1) for r, v in sums]
+                _store(entries, overhangs=j + count * width >= columns + 1 if wide else None)
+
+
+def _store(entries: list[tuple[Pointer, Vector, bool]], overhangs: Int | None) -> None:
+    """(place, vector, whether it ends its row). Half of such a one may lie past the last column."""
+    ends = [(place, x) for place, x, last in entries if last and overhangs]
+    for place, x, last in entries:
+        if not (last and overhangs):
+            place[0] = x
+    if overhangs:
+        with when(overhangs):
+            for place, x in ends:
+                place.put_narrow(0, x)
+        with when(~overhangs):
+            for place, x in ends:
+                place[0] = x
 
 
 @kernel
@@ -76,8 +104,8 @@ def combine(
 ) -> None:
     """to[j] = b[j] + Σₖ x[k]·A[k, j]: the rows of A, weighted by x."""
     A, start = frame.at(a), frame.at(b)
-    for j, vectors in _pieces(columns, 8, WIDTH):
-        totals = [Variable(start[(j + v * WIDTH) * b_j]) for v in range(vectors)]
+    for j, count in _pieces(columns, 8, WIDTH):
+        totals = [Variable(start[(j + v * WIDTH) * b_j]) for v in range(count)]
         for k in loop(rows):
             x_k, row = frame.work.one(x + k), A + (k * stride + j)
             for v, total in enumerate(totals):
@@ -158,3 +186,34 @@ def update_outer(
     """One sample's ∂J/∂W goes straight into the update, for weights that nothing else uses."""
     for apply in each_rule(frame):
         _outer(frame, frame.theta + w, stride, rows, columns, u, v, apply)
+
+
+def _rows_named(index: Vector, rows: Int) -> tuple[Vector, Vector]:
+    """Whether each lane names one of the rows; and the lanes, with 0 in those that do not."""
+    valid = (index >= 0) & (index < rows.to_float()) & (call("floor", index) == index)
+    return valid, where(valid, index, 0.0)
+
+
+@kernel
+def look_up(
+    frame: Frame, to: Int, columns: Int, a: Int, stride: Int, rows: Int, units: Int, index: Int
+) -> None:
+    """Each column is the row of A that its index names, or NaN if there is no such row."""
+    for c in loop(columns, WIDTH):
+        valid, named = _rows_named(frame.work[index + c], rows)
+        chosen = [frame.at(a) + named.integer(k) * stride for k in QUAD]
+        for j in loop(units, WIDTH):
+            for k, entries in enumerate(transposed([row[j] for row in chosen])):
+                frame.work[to + (j + k) * columns + c] = where(valid, entries, nan)
+
+
+@kernel
+def look_up_backward(
+    frame: Frame, g: Int, stride: Int, rows: Int, delta: Int, n: Int, index: Int
+) -> None:
+    """Adds each of the n rows of δ to the row of the table's gradient that its index names."""
+    for c in loop(_size(frame, n)):
+        row = _rows_named(frame.work.one(index + c), rows)[1].integer(0)
+        target, source = frame.work + (g + row * stride), frame.work + (delta + c * stride)
+        for j in vectors(stride):
+            target[j] = target[j] + source[j]

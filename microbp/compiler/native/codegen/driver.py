@@ -6,12 +6,14 @@ share of the update. How a batch is cut never depends on the threads, so neither
 
 import math
 import os
+from collections.abc import Callable, Iterator
+from ctypes import sizeof
 from typing import Any
 
 from llvmlite import ir
 
 from microbp.compiler.native.codegen.interpreter import emit_interpreter
-from microbp.compiler.native.codegen.records import APART, Job, Tile
+from microbp.compiler.native.codegen.records import APART, Job, Shape, Tile
 from microbp.compiler.native.codegen.shuffle import salt_for, scrambled
 from microbp.compiler.native.codegen.simd import (
     ADDRESS,
@@ -117,57 +119,114 @@ class _Driver:
         return (self.start.get() + self.batch).at_most(self.rows)
 
     def _run(self, instructions: str, tile: Fields) -> None:
-        code.builder.call(self._interpret, [self.job.pointer(instructions).ir, tile.start.ir])
+        program = Fields(Shape, tile.pointer("shape")).pointer(instructions)
+        code.builder.call(self._interpret, [program.ir, tile.start.ir])
 
     def _sum_gradients(self, part: Int) -> None:
-        tile, share = self._tile(part), self.job["share"]
+        tile, alike = self._tile(part), self.job["index"].equals(0)
+        tile["fresh"], tile["loss"] = Int(1), Vector(0.0)
+        tile["update"] = self.job["updates"] + self.update.get()
+        with when(alike):
+            self._tiles_in_order(tile, part)
+        with when(~alike):
+            self._tiles_by_shape(tile, part)
+
+    def _tiles_in_order(self, tile: Fields, part: Int) -> None:
+        """Each part has its own stretch of the batch."""
+        share, rows = self.job["share"], tile.address("rows")
         position = Variable(self.start.get() + part * share)
         end = (position.get() + share).at_most(self._batch_end())
-        tile["fresh"], tile["loss"] = Int(1), Vector(0.0)
+        with when(self.parts >= 2):
+            tile["active"] = (self._batch_end() - self.start.get() + share - 1) // share
         with forever() as leave_if:
             leave_if(position.get() >= end)
             leave_if(self._stopped())
-            tile["count"] = count = self.lanes.at_most(end - position.get())
-            self._choose_rows(tile.address("rows"), position.get(), count)
-            self._run("body", tile)
-            tile["fresh"] = Int(0)
+            count = self.lanes.at_most(end - position.get())
+            for row_at in self._orders():
+                for lane in loop(count):
+                    rows.put_integer(lane, row_at(position.get() + lane))
+            self._run_tile(tile, self.job["shape"], count)
             position.set(position.get() + self.lanes)
 
-    def _choose_rows(self, rows: Pointer, position: Int, count: Int) -> None:
+    def _tiles_by_shape(self, tile: Fields, part: Int) -> None:
+        """Rows queue by their shape until they fill a tile. The parts take the tiles in turn."""
+        index, tiles = self.job.pointer("index"), Variable(Int(0))
+
+        def queue_of(shape: Int) -> Pointer:  # its length, and then its rows
+            return tile.start + (self.job["queues"] + shape * (self.lanes + 1))
+
+        def serve(shape: Int, least: Int) -> None:
+            queue = queue_of(shape)
+            count = queue.integer(0)
+            with when(count >= least):
+                with when((tiles.get() % self.parts).equals(part) & ~self._stopped()):
+                    for lane in loop(count):
+                        tile.address("rows").put_integer(lane, queue.integer(lane + 1))
+                    self._run_tile(tile, shape, count)
+                tiles.set(tiles.get() + 1)
+                queue.put_integer(0, Int(0))
+
+        for position in loop(self._batch_end(), start=self.start.get()):
+            row = Variable(position)
+            for row_at in self._orders():
+                row.set(row_at(position))
+            shape, place = index.integer(2 * row.get()), index.integer(2 * row.get() + 1)
+            queue = queue_of(shape)
+            queue.put_integer(0, length := queue.integer(0) + 1)
+            queue.put_integer(length, place)
+            serve(shape, least=self.lanes)
+        for shape in loop(self.job["shape_count"]):
+            serve(shape, least=Int(1))
+        tile["active"] = self.parts.at_most(tiles.get())
+
+    def _orders(self) -> Iterator[Callable[[Int], Int]]:
+        """A branch for rows in order and one for shuffled rows, each with the row at a position."""
         key, bits = self.job["key"], self.job["bits"]
         with when(key < 0):
-            for lane in loop(count):
-                rows.put_integer(lane, position + lane)
+            yield lambda position: position
         with when(key >= 0):
             salt = salt_for(key, self.epoch.get())
-            for lane in loop(count):
-                row = Variable(position + lane)
+
+            def row_at(position: Int) -> Int:
+                row = Variable(position)
                 with forever() as leave_if:  # as in `shuffled`
                     row.set(scrambled(row.get(), bits, salt))
                     leave_if(row.get() < self.rows)
-                rows.put_integer(lane, row.get())
+                return row.get()
+
+            yield row_at
+
+    def _run_tile(self, tile: Fields, shape: Int, count: Int) -> None:
+        rows = tile.address("rows")
         with when(count < self.lanes):
             last = rows.integer(count - 1)
             for lane in loop(self.lanes, start=count):
                 rows.put_integer(lane, last)
+        tile["count"], tile["shape"] = count, self.job["shapes"] + shape * sizeof(Shape)
+        with when(~tile["shape"].equals(tile["set_up"]), likely=False):
+            self._run("setup", tile)
+            tile["set_up"] = tile["shape"]
+        self._run("body", tile)
+        tile["fresh"] = Int(0)
 
     def _apply_update(self, part: Int) -> None:
-        job, tile = self.job, self._tile(part)
+        tile = self._tile(part)
         size = self._batch_end() - self.start.get()
         tile["fresh"] = Int(1)  # a batch of one tile sums its gradients only now
-        tile["active"] = Int(1)
-        with when(self.parts >= 2):
-            tile["active"] = (size + job["share"] - 1) // job["share"]
         tile["scale"] = 1.0 / size.to_float()
-        tile["t"] = (job["updates"] + self.update.get() + 1).to_float()
+        tile["t"] = (tile["update"] + 1).to_float()
         self._run("finish", tile)
         with when(part.equals(0)):
-            self._add_up_loss()
+            self._add_up_loss(size)
 
-    def _add_up_loss(self) -> None:
-        job = self.job
+    def _add_up_loss(self, size: Int) -> None:
+        job, loss = self.job, Variable(Vector(0.0))
         for part in loop(self.parts):
-            job["loss"] = job["loss"] + self._tile(part)["loss"]
+            loss.set(loss.get() + self._tile(part)["loss"])
+        job["loss"] = job["loss"] + loss.get()
+        with when(job["update_losses"] >= 1):
+            done = self.update.get() - job["first"]
+            job.pointer("update_losses").put(done, loss.get() / size.to_float())
         with when(self._batch_end().equals(self.rows)):
             mean = job["loss"] / self.rows.to_float()
             job.pointer("losses").put(self.epoch.get() - self.first_epoch, mean)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from llvmlite import ir
 
-from microbp.compiler.native.codegen.records import Job, Tile
+from microbp.compiler.native.codegen.records import Job, Shape, Tile
 from microbp.compiler.native.codegen.simd import ADDRESS, I64, Fields, Int, Pointer, begin, code
 
 K = TypeVar("K", bound=Callable[..., None])
@@ -48,6 +48,10 @@ class Frame:
     @property
     def job(self) -> Fields:
         return Fields(Job, self.tile.pointer("job"))
+
+    @property
+    def shape(self) -> Fields:
+        return Fields(Shape, self.tile.pointer("shape"))
 
     def number(self, name: str) -> Int:
         return Int(self.known[name]) if name in self.known else self.job[name]

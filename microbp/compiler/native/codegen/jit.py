@@ -17,6 +17,11 @@ def processor() -> tuple[str, str]:
     return llvm.get_host_cpu_name(), features
 
 
+def has_wide_registers() -> bool:
+    """Whether it has AVX-512's 32 registers of eight floats."""
+    return "+avx512f" in processor()[1].split(",")
+
+
 def toolchain() -> str:
     """What machine code depends on besides its source."""
     return f"{llvm.llvm_version_info} {llvm.get_process_triple()} {processor()}"

@@ -6,20 +6,23 @@ one lane (pattern mode) the same kernels run across a group's scalars in place o
 
 from collections.abc import Hashable, Iterator
 from functools import partial
+from math import inf
 
-from microbp.compiler.lower.fused import FUSED, FUSED_SLOPES
-from microbp.compiler.lower.scalars import FIRST_GATE, GATE, GATED_PRODUCT, SLOPE
+from microbp.compiler.lower.fused import FUSED, FUSED_SLOPES, MAXIMUM
+from microbp.compiler.lower.scalars import DOT, FIRST_GATE, GATE, GATED_PRODUCT, LARGEST, SLOPE, SUM
 from microbp.compiler.native.codegen import vector_math as vector_math  # fills FORMS
 from microbp.compiler.native.codegen.interpreter import Frame, kernel, register
+from microbp.compiler.native.codegen.shuffle import DRAWS, draw_for, row_salt
 from microbp.compiler.native.codegen.simd import (
     WIDTH,
     Int,
     Pointer,
     Variable,
     Vector,
-    doubled,
+    fma,
     loop,
     transposed,
+    vectors,
     when,
 )
 from microbp.compiler.trace.primitives import PRIMITIVES
@@ -37,17 +40,10 @@ def _elementwise(rule: Rule, results: int, frame: Frame, size: Int, *fields: Int
     targets, sources = fields[:results], fields[results:]
     operands = list(zip(sources[::2], sources[1::2], strict=True))
 
-    def apply(i: Int) -> None:
+    for i in vectors(size):
         ys = rule(*[frame.work[offset + (i & mask)] for offset, mask in operands])
         for offset, y in zip(targets, ys, strict=True):
             frame.work[offset + i] = y
-
-    pairs = (size + WIDTH - 1).rounded_down(2 * WIDTH)
-    with when(pairs >= 1), doubled():
-        for i in loop(pairs, 2 * WIDTH):
-            apply(i)
-    with when(pairs < size):
-        apply(pairs)
 
 
 def _register_elementwise(name: Hashable, rule: Rule, operands: int, results: int = 1) -> None:
@@ -78,28 +74,42 @@ _register_elementwise(FIRST_GATE, lambda g, closed: [where(closed, -0.0, g + 0.0
 _register_elementwise(GATED_PRODUCT, _gated_product, 2)
 
 
-@kernel
-def add_rows(frame: Frame, to: Int, n: Int, table: Pointer) -> None:
-    """Each of n rows is a sum of rows. For each, the table has a count and that many offsets."""
+def _fold(
+    start: float, step: Rule, operands: int, frame: Frame, to: Int, n: Int, table: Pointer
+) -> None:
+    """Each of n rows is made of many. For each, the table has a count and that many offsets."""
     lanes, entry = frame.number("lanes"), Variable(table)
     for row in loop(n):
-        terms, target = entry.get() + 1, frame.work + (to + row * lanes)
+        offsets, target = entry.get() + 1, frame.work + (to + row * lanes)
         count = entry.get().integer(0)
-        entry.set(terms + count)
+        entry.set(offsets + count)
+
+        def folded(load: Rule, offsets: Pointer = offsets, count: Int = count) -> Vector:
+            result = Variable(Vector(start))
+            for k in loop(count, operands):
+                terms = [load(offsets.integer(k + i)) for i in range(operands)]
+                result.set(step(result.get(), *terms))
+            return result.get()
+
         with when(lanes.equals(1)):
-            total = Variable(Vector(-0.0))
-            for k in loop(count):
-                total.set(total.get() + frame.work.one(terms.integer(k)))
-            target[0] = total.get()  # a whole vector, which the next load can take at once
+            target[0] = folded(frame.work.one)  # a whole vector, which a load can take at once
         with when(lanes >= 2):
-            first = frame.work + terms.integer(0)
-            for i in loop(lanes, WIDTH):
-                target[i] = first[i]
-            with when(count >= 2):
-                for k in loop(count, start=1):
-                    term = frame.work + terms.integer(k)
-                    for i in loop(lanes, WIDTH):
-                        target[i] = target[i] + term[i]
+            for i in vectors(lanes):
+                target[i] = folded((frame.work + i).__getitem__)
+
+
+register(SUM, partial(_fold, -0.0, lambda total, a: total + a, 1), 2, table=True)
+register(DOT, partial(_fold, -0.0, lambda total, a, b: fma(a, b, total), 2), 2, table=True)
+register(LARGEST, partial(_fold, -inf, lambda *ab: Vector.apply(MAXIMUM, ab), 1), 2, table=True)
+
+
+@kernel
+def copy_rows(frame: Frame, to: Int, n: Int, table: Pointer) -> None:
+    """n rows from anywhere, side by side."""
+    lanes = frame.number("lanes")
+    for i in vectors(lanes):
+        for row in loop(n):
+            frame.work[to + row * lanes + i] = frame.work[table.integer(row) + i]
 
 
 @kernel
@@ -137,6 +147,35 @@ def collect(frame: Frame, width: Int, n: Int, table: Pointer) -> None:
 
 
 @kernel
+def fill(frame: Frame, to: Int, size: Int, table: Pointer) -> None:
+    """The table holds the bits of one float."""
+    for i in loop(size, WIDTH):
+        frame.work[to + i] = table.one(0)
+
+
+@kernel
+def draw(frame: Frame, to: Int, n: Int) -> None:
+    """n rows of numbers that are uniform from 0 to 1."""
+    lanes, rows = frame.number("lanes"), frame.tile.address("rows")
+    for lane in loop(lanes):
+        row = frame.shape["number"], rows.integer(lane)
+        salt = row_salt(frame.job["seed"], frame.tile["update"], *row)
+        for i in loop(n):
+            frame.work.put(to + i * lanes + lane, draw_for(salt, i).to_float() / DRAWS)
+
+
+@kernel
+def drop_spare(frame: Frame, at: Int, n: Int) -> None:
+    """In n rows, zeroes the lanes that hold no sample of their own."""
+    lanes, count = frame.number("lanes"), frame.count
+    with when(count < lanes):
+        for i in loop(lanes, WIDTH, count.rounded_down(WIDTH)):
+            for row in loop(n):
+                place = frame.work + (at + row * lanes + i)
+                place[0] = place[0].keep(count - i)
+
+
+@kernel
 def clear(frame: Frame, to: Int, size: Int) -> None:
     """Zeroes gradients at the start of a part."""
     with when(frame.tile["fresh"].equals(1)):
@@ -145,7 +184,7 @@ def clear(frame: Frame, to: Int, size: Int) -> None:
 
 
 def _sample(frame: Frame, field: str, source: Int, width: Int, lane: Int) -> Pointer:
-    return frame.job.pointer(field, source) + frame.tile.address("rows").integer(lane) * width
+    return frame.shape.pointer(field, source) + frame.tile.address("rows").integer(lane) * width
 
 
 def _whole_vectors(width: Int) -> Iterator[Int]:

@@ -1,11 +1,27 @@
-"""The order of the rows in an epoch, as a permutation that needs no memory.
+"""Chance in training, which needs no memory: the order of an epoch's rows, and dropout's draws.
 
-`salt_for` and `scrambled` run on Python's integers and, inside the driver, on `Int`s.
+All but `shuffled` run on Python's integers and, inside the kernels, on `Int`s.
 """
 
 from typing import Any
 
 LOW_32 = 0xFFFFFFFF
+DRAWS = 2.0**32  # a draw is a whole number below this
+
+
+def _mixed(x: Any) -> Any:
+    """Each of the result's 32 bits, and more above them, depends on all the low 32 of x."""
+    noise = (x & LOW_32) * 0x21F0AAAD
+    return (((noise ^ (noise >> 31)) & LOW_32) * 0x735A2D97) >> 27
+
+
+def row_salt(seed: Any, update: Any, shape: Any, row: Any) -> Any:
+    return _mixed(_mixed(_mixed(salt_for(seed, update)) + shape) + row) & LOW_32
+
+
+def draw_for(salt: Any, i: Any) -> Any:
+    """A row's draw number i."""
+    return _mixed(_mixed(salt + i) ^ salt) & LOW_32
 
 
 def salt_for(key: Any, epoch: Any) -> Any:
@@ -19,8 +35,7 @@ def scrambled(i: Any, bits: Any, salt: Any) -> Any:
         low = (bits + turn % 2) >> 1
         high = bits - low
         kept = i & ((1 << low) - 1)
-        noise = ((((kept << 2) | turn) + salt) & LOW_32) * 0x21F0AAAD
-        noise = (((noise ^ (noise >> 31)) & LOW_32) * 0x735A2D97) >> 27
+        noise = _mixed(((kept << 2) | turn) + salt)
         i = (kept << high) | (((i >> low) ^ noise) & ((1 << high) - 1))
     return i
 

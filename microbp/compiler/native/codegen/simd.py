@@ -113,12 +113,12 @@ def _pack(kind: Any, items: Sequence[Any]) -> Any:
 
 
 def _shuffle(a: Any, b: Any, *lanes: int) -> Any:
-    return code.builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(I32, WIDTH), list(lanes)))
+    return code.builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(I32, len(lanes)), [*lanes]))
 
 
 def _splat(kind: Any, item: Any) -> Any:
     packed = _pack(kind, [item])
-    return _shuffle(packed, packed, *[0] * WIDTH)
+    return _shuffle(packed, packed, *[0] * code.width)
 
 
 class Vector(Symbol):
@@ -144,11 +144,15 @@ class Vector(Symbol):
 
     def keep(self, count: Int) -> Vector:
         """The first `count` lanes; zeros in the rest."""
-        lanes = Int(ir.Constant(_vector(I64), list(range(WIDTH))))
+        lanes = Int(ir.Constant(_vector(I64), list(range(code.width))))
         return (lanes < Int(_splat(_vector(I64), count.ir))).choose(self, 0.0)
 
     def lane(self, index: int) -> Any:
         return code.builder.extract_element(self.ir, I32(index))
+
+    def integer(self, index: int) -> Int:
+        """One lane, which holds a whole number."""
+        return Int(code.builder.fptosi(self.lane(index), I64))
 
     def sum(self) -> Vector:
         """The sum of the lanes, in every lane."""
@@ -208,6 +212,11 @@ class Pointer:
 
     def put(self, offset: Any, vector: Vector, lane: int = 0) -> None:
         code.builder.store(vector.lane(lane), (self + offset).ir)
+
+    def put_narrow(self, offset: Any, vector: Vector) -> None:
+        """Just the first WIDTH lanes of a doubled vector."""
+        half = _shuffle(vector.ir, vector.ir, *range(WIDTH))
+        code.builder.store(half, self._as(half.type, offset), align=8)
 
     def each(self, offsets: Sequence[Any]) -> Vector:
         """A float from each offset."""
@@ -293,6 +302,21 @@ def loop(stop: Any, step: Any = 1, start: Any = 0) -> Iterator[Int]:
     index.set(index.get() + (step.get() if isinstance(step, Variable) else step))
     builder.cbranch((index.get() < stop).ir, body, after)
     builder.position_at_end(after)
+
+
+def stretches(stop: Int, start: Any = 0) -> Iterator[tuple[Int, Int]]:
+    """(start, stop) of what doubled vectors can cover, with vectors doubled; then of the rest."""
+    middle = (stop - start + WIDTH - 1).rounded_down(2 * WIDTH) + start
+    with when(middle >= start + 1), doubled():
+        yield Int(start), middle
+    with when(middle < stop):
+        yield middle, stop
+
+
+def vectors(size: Int) -> Iterator[Int]:
+    """Where each vector starts. All are doubled, but for an odd one at the end."""
+    for start, stop in stretches(size):
+        yield from loop(stop, code.width, start) if code.width > WIDTH else [start]
 
 
 @contextmanager

@@ -20,7 +20,7 @@ LN2_HIGH, LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has 
 HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
 
 
-def _bits(x: float) -> int:
+def bits_of(x: float) -> int:
     return struct.unpack("q", struct.pack("d", x))[0]
 
 
@@ -61,9 +61,9 @@ def tanh(x: Vector) -> Vector:
 
 def log(x: Vector) -> Vector:
     small = x < TINY
-    bits = where(small, x * 2.0**54, x).bits() + (_bits(1.0) - _bits(math.sqrt(0.5)))
-    k = ((bits >> 52) | _bits(2.0**52)).as_floats() - where(small, 2**52 + 1077, 2**52 + 1023)
-    f = ((bits & (2**52 - 1)) + _bits(math.sqrt(0.5))).as_floats() - 1  # x = 2ᵏ·(1 + f)
+    bits = where(small, x * 2.0**54, x).bits() + (bits_of(1.0) - bits_of(math.sqrt(0.5)))
+    k = ((bits >> 52) | bits_of(2.0**52)).as_floats() - where(small, 2**52 + 1077, 2**52 + 1023)
+    f = ((bits & (2**52 - 1)) + bits_of(math.sqrt(0.5))).as_floats() - 1  # x = 2ᵏ·(1 + f)
     s = f / (2 + f)  # ln(1 + f) = 2·atanh(s) = f − s·f + s·tail
     tail = s * s * _series(s * s, [2 / n for n in range(3, 23, 2)])
     y = fma(k, LN2_HIGH, f - fma(s, f - tail, k * -LN2_LOW))

@@ -1,91 +1,118 @@
-"""The memory for one running program."""
+"""The memory for one running plan."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from ctypes import addressof, c_char, memset, sizeof
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from microbp.compiler.native.codegen.records import IN_ORDER, WORD, Job, Tile
+from microbp.compiler.native.codegen.records import IN_ORDER, WORD, Job, Shape, Tile
 from microbp.compiler.native.runtime.cache import compiled_drive
 from microbp.compiler.native.runtime.specialise import break_even, specialised
 from microbp.compiler.native.runtime.threads import share_out
 from microbp.compiler.native.schedule.assembly import ALIGN, Bytecode
 from microbp.compiler.native.schedule.planning import Plan
+from microbp.compiler.native.schedule.program import Mode
 from microbp.compiler.native.schedule.weights import padded
+from microbp.compiler.samples import Array, Samples
 
-Array = NDArray[np.float64]
-NOTHING = np.zeros((0, 0))
 EPOCHS = 4096  # the most that one run completes
 KEPT = 2**22  # floats: a larger machine is freed after use
 THREADED = 1_500_000  # cycles: a shorter run is over before a thread has started
 LONG = 300_000_000  # cycles: a longer run is left to other threads, so that Ctrl-C gets through
 
 
+class Work(NamedTuple):
+    batch: int
+    trains: bool = False
+    clips: bool = False
+
+
 class Machine:
-    def __init__(self, plan: Plan, batch: int, trains: bool) -> None:
-        self.plan, self._key, self._drive = plan, (batch, trains), compiled_drive()
-        self.cut = cut = plan.cut(batch, trains)
-        self.fixed: Sequence[float] = ()  # as last loaded
-        self.sources: Sequence[Array] = ()  # the arrays whose addresses the job holds
-        self.results: Sequence[Array] = ()
-        one_tile = trains and cut.parts == 1 and cut.share <= cut.lanes
-        self._program = program = plan.program(cut.lanes, trains, one_tile)
-        stride = padded(program.size, 2 * ALIGN)
+    def __init__(self, plan: Plan, work: Work) -> None:
+        self.plan, self.work, self._drive = plan, work, compiled_drive()
+        self.cut = cut = plan.cut(work.batch, work.trains)
+        self.fixed: Sequence[float] | None = None  # as last loaded
+        self.attached: Any = None  # what holds the arrays whose addresses the job has
+        alike = len(plan.traces) == 1 or work.batch == 1
+        one_tile = work.trains and alike and cut.parts == 1 and cut.share <= cut.lanes
+        self._programs = plan.programs(Mode(cut.lanes, work.trains, one_tile, work.clips))
+        self.shape_of = {trace.widths: number for number, trace in enumerate(plan.traces)}
 
-        sizes = [sizeof(Job) // WORD, len(plan.layout.sources), cut.parts * stride]
-        sizes.append(EPOCHS if trains else 1)
+        shapes, queues = len(plan.traces), max(program.size for program in self._programs)
+        stride = padded(queues + shapes * (cut.lanes + 1), 2 * ALIGN)
+        sizes = [sizeof(Job) // WORD, shapes * sizeof(Shape) // WORD, len(plan.layout.sources)]
+        sizes += [cut.parts * stride, EPOCHS if work.trains else 1]
         self._floats = sum(sizes)
-        (head, self.theta, work, self.losses), addresses = _allocate(sizes)
+        (head, records, self.theta, workspaces, self.losses), addresses = _allocate(sizes)
         self.job = job = Job.from_buffer(head.data)
-        self._address, job.theta, job.work, job.losses = addresses
-        job.span, job.stride = plan.layout.span, stride
+        self._address, job.shapes, job.theta, job.work, job.losses = addresses
+        job.span, job.stride, job.shape_count, job.queues = plan.layout.span, stride, shapes, queues
         job.parts, job.share, job.lanes = cut.parts, cut.share, cut.lanes
-        job.rows = batch  # unless a trainer says otherwise
-        job.batch, job.key, job.last, job.target = batch, IN_ORDER, 1, -np.inf
-        self._interpret()
+        job.rows = work.batch  # unless a trainer says otherwise
+        job.batch, job.key, job.last, job.target = work.batch, IN_ORDER, 1, -np.inf
 
-        workspaces = work.reshape(cut.parts, stride)
-        offsets = np.array(list(program.constants))[:, None] + np.arange(max(cut.lanes, ALIGN))
-        workspaces[:, offsets] = np.array(list(program.constants.values()))[:, None]
-        for part, workspace in enumerate(workspaces):
+        self._shapes = list((Shape * shapes).from_buffer(records.data))
+        for number, (shape, program) in enumerate(zip(self._shapes, self._programs, strict=True)):
+            shape.number, shape.setup = (
+                number,
+                address_of(program.code.words) + WORD * program.setup,
+            )
+        self._interpret()
+        for part, workspace in enumerate(workspaces.reshape(cut.parts, stride)):
             tile = Tile.from_buffer(workspace.data)
-            tile.job, tile.part = self._address, part
+            tile.job, tile.shape, tile.part = self._address, job.shapes, part
 
     @classmethod
-    def borrow(cls, plan: Plan, batch: int, trains: bool) -> Machine:
+    def borrow(cls, plan: Plan, work: Work) -> Machine:
         """A machine for one caller, who may `give_back` after a run that ended normally."""
-        machine = plan.idle.pop((batch, trains), None)
-        return machine or cls(plan, batch, trains)
+        return plan.idle.pop(work, None) or cls(plan, work)
 
     def give_back(self) -> None:
-        if not self.results:  # only `evaluate` leaves arrays of the machine's own attached
-            self.sources = ()
         idle = self.plan.idle
         if len(idle) >= 4:
             idle.clear()
         if self._floats <= KEPT and not self.job.stop:
-            idle[self._key] = self
+            idle[self.work] = self
 
-    def load(self, trained: Array, fixed: Sequence[float]) -> None:
-        """Fills θ from the trained weights and the trace's fixed numbers."""
-        numbers = np.concatenate([trained, np.array([*fixed, 0.0], float)])
-        numbers.take(self.plan.layout.sources, out=self.theta, mode="clip")
-        self.fixed = fixed
+    def load_fixed(self, fixed: Sequence[float]) -> None:
+        """Fills the end of θ from the traces' fixed numbers."""
+        layout, trained = self.plan.layout, self.plan.traces[0].trained
+        numbers, start = np.array([*fixed, 0.0], float), 3 * layout.span
+        sources = np.maximum(layout.sources[start:] - trained, -1)
+        self.theta[start:], self.fixed = numbers[sources], fixed
 
-    def attach(self, sources: Sequence[Array], results: Sequence[Array] = ()) -> None:
+    def attach(
+        self, sources: Sequence[Array], results: Sequence[Array] = (), shape: int = 0
+    ) -> None:
         """Points the job at X and T, and at the values and gradients that go out.
 
         The kernels trust them to be C-ordered float arrays of the sizes that the job expects.
         """
+        record = self._shapes[shape]
         for i, array in enumerate(sources):
-            self.job.sources[i] = _address_of(array)
+            record.sources[i] = address_of(array)
         for i, array in enumerate(results):
-            self.job.results[i] = _address_of(array)
-        self.sources, self.results = sources, results
+            record.results[i] = address_of(array)
+        self.attached = sources, results
+
+    def attach_samples(self, samples: Samples, only: Sequence[int] | None = None) -> None:
+        """All the rows, or `only` these."""
+        shapes = [self.shape_of[group.widths] for group in samples.groups]
+        for group, shape in zip(samples.groups, shapes):
+            self.attach(group.arrays, (), shape)
+        index = samples.index
+        if only is not None:
+            index = np.array([(0, row) for row in only]) if index is None else index[only]
+        if index is not None:
+            index = np.stack([np.take(shapes, index[:, 0]), index[:, 1]], axis=1, dtype=np.int64)
+        job = self.job
+        job.shape, job.index = shapes[0], 0 if index is None else address_of(index)
+        job.rows = samples.size if only is None else len(only)
+        self.attached = samples, index
 
     def set_rule(self, rule: int) -> None:
         if rule != self.job.rule:
@@ -95,7 +122,7 @@ class Machine:
     def run(self, rows: int) -> None:
         """Runs the job, which visits this many rows."""
         job, cycles, parts = self.job, rows * self.plan.cycles, self.cut.parts
-        if 0 < self._break_even <= self._program.tiles_run:
+        if 0 < self._break_even <= self._programs[0].tiles_run:
             self._specialise()
         if parts > 1:
             for counters in (job.finished, job.next_phase):
@@ -110,27 +137,30 @@ class Machine:
                 raise
         if self._break_even:
             updates = job.last - job.first  # fewer than asked, if it converged
-            self._program.tiles_run += updates * self.cut.tiles
+            self._programs[0].tiles_run += updates * self.cut.tiles
 
     def _work(self, first_part: int) -> None:
         """As a method it holds the machine, whose memory must outlive the thread."""
         self._drive(self._address, first_part)
 
     def _interpret(self) -> None:
-        self._use(self._program.code)
-        self._break_even = break_even(self._program, self.plan.cycles * self.cut.lanes)
+        self._use([program.code for program in self._programs])
+        first, *others = self._programs
+        self._break_even = 0 if others else break_even(first, self.plan.cycles * self.cut.lanes)
 
     def _specialise(self) -> None:
         known = {name: getattr(self.job, name) for name in ("lanes", "parts", "span", "rule")}
-        self._use(specialised(self._program, **known))
+        self._use([specialised(self._programs[0], **known)])
         self._break_even = 0
 
-    def _use(self, code: Bytecode) -> None:
-        self._code, address = code, _address_of(code.words)
-        self.job.body, self.job.finish = address, address + WORD * code.finish
+    def _use(self, codes: list[Bytecode]) -> None:
+        self._codes = codes
+        for shape, code in zip(self._shapes, codes, strict=True):
+            shape.body = address_of(code.words)
+            shape.finish = shape.body + WORD * code.finish
 
 
-def _address_of(array: NDArray[Any]) -> int:
+def address_of(array: NDArray[Any]) -> int:
     try:
         return addressof(c_char.from_buffer(array))  # type: ignore[arg-type]
     except (TypeError, ValueError):  # it is read-only or empty
@@ -141,7 +171,7 @@ def _address_of(array: NDArray[Any]) -> int:
 def _allocate(sizes: list[int]) -> tuple[list[Array], list[int]]:
     """Zeroed arrays that each start a cache line, and their addresses."""
     memory = np.zeros(sum(sizes) + (len(sizes) + 1) * ALIGN)
-    base = _address_of(memory)
+    base = address_of(memory)
     at, arrays, addresses = -(base // WORD) % ALIGN, [], []
     for size in sizes:
         arrays.append(memory[at : at + size])

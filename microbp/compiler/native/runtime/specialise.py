@@ -32,7 +32,7 @@ FIXED_COST, COST_OF_AN_INSTRUCTION = 40_000_000, 100_000
 def break_even(program: Program, cycles: int) -> int:
     """After how many tiles, of this many cycles each, compiling pays; 0 for never."""
     n = program.instructions
-    pays = n <= (MOST_IN_TRAINING if program.trains else MOST) and cycles <= SHORT * n
+    pays = n <= (MOST_IN_TRAINING if program.mode.trains else MOST) and cycles <= SHORT * n
     return FIXED_COST // n + COST_OF_AN_INSTRUCTION if pays else 0
 
 

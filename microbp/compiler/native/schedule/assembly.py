@@ -46,7 +46,7 @@ class Assembly:
 
     def reserve(self, size: int) -> int:
         """The offset of memory that is never reused."""
-        offset, self.size = self.size, self.size + padded(size, ALIGN // 2)
+        offset, self.size = self.size, self.size + padded(size, ALIGN)
         return offset
 
     def buffer(self, size: int) -> InBuffer:

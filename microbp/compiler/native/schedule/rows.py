@@ -8,6 +8,7 @@ from typing import Any
 from microbp.compiler.lower.scalars import CONSTANT, SLOPE, Scalar
 from microbp.compiler.native.codegen import kernels
 from microbp.compiler.native.codegen.simd import WIDTH
+from microbp.compiler.native.codegen.vector_math import bits_of
 from microbp.compiler.native.schedule.assembly import ALIGN, Assembly, Field, InBuffer
 from microbp.compiler.native.schedule.weights import padded
 
@@ -19,17 +20,23 @@ class Rows(Assembly):
         super().__init__()
         self.lanes = lanes
         self.row: dict[Scalar, Any] = {}
-        self.constants: dict[int, float] = {}  # by offset; each fills a row, and two vectors
+        self._constants: dict[tuple[int, int], int] = {}  # the offset for (bits, size)
         self._counts: dict[int, int] = {}  # the rows in each buffer
 
-    def constant(self, value: float) -> int:
-        offset = self.reserve(max(self.lanes, ALIGN))
-        self.constants[offset] = value
-        return offset
+    def constant(self, value: float, size: int = 0) -> int:
+        """The offset of at least `size` copies. They fill a row, and a doubled vector."""
+        key = bits_of(value), padded(max(size, self.lanes), ALIGN)
+        if key not in self._constants:
+            self._constants[key] = self.reserve(key[1])
+        return self._constants[key]
 
-    def place(self, scalars: Sequence[Scalar], whole: bool = False) -> InBuffer:
-        """New rows, side by side; if `whole`, with spare ones up to a whole vector of rows."""
-        start = self.buffer((padded(len(scalars)) if whole else len(scalars)) * self.lanes)
+    def write_constants(self) -> None:
+        for (bits, size), offset in self._constants.items():
+            self.emit(kernels.fill, offset, size, table=[bits])
+
+    def place(self, scalars: Sequence[Scalar], room: int = 0) -> InBuffer:
+        """New rows, side by side, in a buffer of at least `room` floats."""
+        start = self.buffer(max(room, len(scalars) * self.lanes))
         self._counts[start.buffer] = len(scalars)
         self._assign(scalars, start)
         return start
@@ -63,14 +70,14 @@ class Rows(Assembly):
         if self.lanes == 1:
             self.emit(kernels.pick, to, 0, len(xs), table=whole_vectors(rows))
         else:
-            self.emit(kernels.add_rows, to, len(xs), table=[w for row in rows for w in (1, row)])
+            self.emit(kernels.copy_rows, to, len(xs), table=rows)
         return to
 
-    def sums(self, members: list[Scalar]) -> None:
+    def folds(self, members: list[Scalar]) -> None:
         table = [w for x in members for w in (len(x.args), *[self.row[a] for a in x.args])]
         to = self.buffer(len(members) * self.lanes + WIDTH)
         self._assign(members, to)
-        self.emit(kernels.add_rows, to, len(members), table=table)
+        self.emit(members[0].kind, to, len(members), table=table)
 
     def elementwise(self, members: list[Scalar], slopes: dict[Scalar, Scalar]) -> None:
         """One group. `slopes` gives the scalar that holds a member's partial, if one is needed."""
