@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from microbp.explain.paths import paths
     from microbp.explain.steps import steps
     from microbp.graph import Graph, snapshot
+    from microbp.graph.script.watch import watch
     from microbp.nn.model_file import load
     from microbp.training.fit import fit
     from microbp.training.history import DivergenceError
@@ -64,6 +65,7 @@ _HOMES = {
     "steps": "explain.steps",
     "snapshot": "graph",
     "Graph": "graph",
+    "watch": "graph.script.watch",
     "load": "nn.model_file",
     "predict": "training.prediction",
     "fit": "training.fit",
@@ -78,7 +80,7 @@ __all__ = [
     "load", "log", "logsumexp", "maximum", "minimum", "paths", "predict",
     "relu", "sigmoid",
     "sigmoid_cross_entropy", "sin", "snapshot", "softmax", "softmax_cross_entropy", "softplus",
-    "sqrt", "squared_error", "steps", "tanh", "total", "value_and_grad", "where",
+    "sqrt", "squared_error", "steps", "tanh", "total", "value_and_grad", "watch", "where",
 ]
 # fmt: on
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from microbp.backward import gradients
+from microbp.graph.code import Code, Scope
 from microbp.graph.names import Names, notation_named
 from microbp.graph.neurons import Unit, find_neurons
 from microbp.graph.node import Node
@@ -24,11 +25,14 @@ class Graph:
     stale: frozenset[Node] = frozenset()  # leaves whose `.grad` held another pass's gradient
     steering: frozenset[Node] = frozenset()  # the nodes that may have steered a Python branch
     output_test: Comparison | None = None  # a branch on the output itself, which can be tried again
-    rival: Rival | None = None  # the gradients of another engine, or of a slip
     # What is seen only by watching a script.
     from_script: bool = False
     updated: frozenset[Node] = frozenset()  # the leaves that it changes after backward()
     dropped: frozenset[Node] = frozenset()  # the leaves that it no longer holds
+    # A pickle lists the fields in order, so a new one goes here, at the end.
+    rival: Rival | None = None  # the gradients of another engine, or of a slip
+    code: Code | None = None  # each node's place in the user's code, if that was watched
+    valueless: bool = False  # a formula typed without values: only its shape means anything
     serials: tuple[int, ...] = ()  # each node's `Value.order`, for `find`
 
     @property
@@ -68,6 +72,11 @@ class Graph:
                 if x is not number and x.value is not number and repr(x.value) != repr(number):
                     return x
         return None
+
+    def stack(self, node: Node) -> list[Scope]:
+        """The lines, repeats and calls that the node was made in, outermost first."""
+        scope = self.code and self.code.made_in[node.order]
+        return scope.stack() if scope else []
 
     # Weights and roles
 

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from microbp.backward import gradients, topological
+from microbp.graph.code_log import log
 from microbp.graph.graph import Graph
 from microbp.graph.node import Node
 from microbp.support.branches import may_have_steered
@@ -26,8 +27,18 @@ def snapshot(output: Value | Graph, weights: Weights = None, notation: str = "le
     if not isinstance(output, (Value, Graph)):
         hint = ": pass one item of it, or a loss" if isinstance(output, (list, tuple)) else ""
         raise TypeError(f"expected one Value, not {type(output).__name__}{hint}")
-    graph = output if isinstance(output, Graph) else freeze(topological(output))
+    graph = output if isinstance(output, Graph) else _freeze_output(output)
     return graph if weights is None else _with_weights(graph, weights, notation)
+
+
+def _freeze_output(output: Value) -> Graph:
+    values = topological(output)
+    if not log.saw_any(values):
+        return freeze(values)
+    graph = freeze_with_code(values, log.holders(values))
+    # A leaf from before the block may be held where the watch could not see it.
+    dropped = frozenset(leaf for leaf in graph.dropped if leaf.origin)
+    return replace(graph, dropped=dropped if len(dropped) < len(graph.leaves) else frozenset())
 
 
 def as_given(output: Value | Graph) -> Callable[[Node], Any]:
@@ -101,6 +112,21 @@ def freeze(
         output_test=output.branch and output.branch.comparison,
         serials=tuple([v.order for v in values]),
     )
+
+
+def freeze_with_code(values: list[Value], held: Mapping[Value, str]) -> Graph:
+    """A label wins, then the variable assigned, then a network's own name, then ws[2]."""
+    networks = {x for v in values if v.place is not None for x in (v, *v.operands)}
+    assigned = log.assigned(values)
+    names = {v: name for v, name in held.items() if v not in networks} | assigned
+    graph = freeze(values, {v: name for v, name in names.items() if v.label is None}, log.origin)
+
+    leaves = [v for v in values if v.op is None]
+    # A variable that has let one leaf go, such as a loop's row, holds its last one by chance.
+    reused = {(assigned[v], log.origin(v)) for v in leaves if v in assigned and v not in held}
+    dropped = [v for v in leaves if v not in held or (held[v], log.origin(v)) in reused]
+    code = log.code(values, graph.nodes, held)
+    return replace(graph, code=code, dropped=frozenset(map(graph.find, dropped)))
 
 
 def _equal(held: object, grad: float | None) -> bool:

@@ -1,13 +1,14 @@
 """`draw`: a picture of a graph or a network, as SVG, PNG, PDF or DOT."""
 
 import os
-from functools import cached_property
+from functools import cached_property, partial
 
 from microbp import MLP, Value
 from microbp.graph import Graph, Node, Weights, snapshot
 from microbp.support.arguments import digit_count, one_of
 from microbp.support.collector import collector_paused
 from microbp.support.files import file_format, write_atomically
+from viz import notebook
 from viz.diagram import dot
 from viz.diagram.figure import Figure
 from viz.diagram.network_view import NetworkView
@@ -24,7 +25,9 @@ class Diagram:
     """A finished picture. It shows in a notebook, and later changes to the graph leave it be."""
 
     def __init__(self, figure: Figure, theme: str) -> None:
-        self.figure, self._colours = figure, THEMES[theme]
+        self.figure = figure
+        self._colours = THEMES["dark" if theme == "dark" else "light"]
+        self._in_the_dark = THEMES["light" if theme == "light" else "dark"]
         self.scene = compose(figure)
 
     @cached_property
@@ -47,6 +50,10 @@ class Diagram:
     def _repr_svg_(self) -> str:
         return self.svg
 
+    def _repr_html_(self) -> str:
+        paint = partial(to_svg, self.scene)
+        return notebook.picture(paint, self._colours, self._in_the_dark, self.figure.title)
+
     def __repr__(self) -> str:
         return f"<{self.figure.title}: save it with .save('graph.svg')>"
 
@@ -61,7 +68,7 @@ def draw(
     step: int | None = None,
     notation: str = "lecture",
     fold: str = "auto",
-    theme: str = "light",
+    theme: str = "auto",
     digits: int = 4,
     weights: Weights = None,
 ) -> Diagram:
@@ -72,7 +79,7 @@ def draw(
     steps. `fold` is "auto", "none", "neuron", "layer" or "sample".
     """
     direction, fold = one_of("direction", direction, DIRECTIONS), one_of("fold", fold, FOLDS)
-    theme, digits = one_of("theme", theme, THEMES), digit_count(digits)
+    theme, digits = one_of("theme", theme, ("auto", *THEMES)), digit_count(digits)
     if isinstance(subject, MLP):
         if step is not None or fold != "auto":
             raise ValueError(

@@ -142,7 +142,7 @@ def _label(link: Link, at: Point) -> list[Shape]:
     shapes: list[Shape] = [Box(x, y, *label_size(link), "paper", link_colour(link), 1)]
     for i, line in enumerate(link.lines):
         middle = y + 15 * (i - (len(link.lines) - 1) / 2)
-        shapes.append(Text(x, middle, line, SMALL, ink, "middle"))
+        shapes.append(Text(x, middle, line, SMALL, ink, "middle", part=f"line{i}"))
     return shapes
 
 
@@ -164,17 +164,17 @@ def _card(card: Card) -> list[Shape]:
     ink, muted = ("idle", "idle") if dim else ("ink", "muted")
     tint, rim = ("card", "faint") if dim else (card.role, f"{card.role}-rim")
     if card.shape == "text":
-        return [Text(x, y, card.name.base, SMALL + 1, muted, "middle")]
+        return [Text(x, y, card.name.base, SMALL + 1, muted, "middle", part="text")]
     shapes: list[Shape] = []
     if card.mood == "lit":
         shapes.append(Box(x, y, w + 12, h + 12, "glow", round=card.shape == "circle"))
     if card.shape == "circle":
-        shapes.append(Box(x, y, w, h, tint, rim, 1.6, round=True))
+        shapes.append(Box(x, y, w, h, tint, rim, 1.6, round=True, part="frame"))
         top = y - 8.5 * len(card.rows) - 2
         shapes += _name(card.name, x - name_width(card.name) / 2, top, NAME, ink)
         for i, (key, text) in enumerate(card.rows.items(), 1):
             line = text if key == "value" else f"{key} {text}"
-            shapes.append(Text(x, top + 3 + 16 * i, line, SMALL + 0.5, ink, "middle"))
+            shapes.append(Text(x, top + 3 + 16 * i, line, SMALL + 0.5, ink, "middle", part=key))
         return shapes
     if card.shape == "stack":
         x, y, w, h = x - STACK / 2, y - STACK / 2, w - STACK, h - STACK

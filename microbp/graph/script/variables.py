@@ -12,33 +12,57 @@ from microbp.graph.script.lines import is_users
 from microbp.value import Value
 
 MAX_SEARCHED = 1_000_000  # objects
+_PLAIN = {float, int, str, bool, type(None)}
 
 
 def held_nodes(frames: Iterable[FrameType], value_of: Callable[[Any], Any]) -> dict[Value, str]:
     scopes = [scope for frame in frames for scope in (frame.f_locals, frame.f_globals)]
-    todo = deque(item for scope in scopes for item in scope.items() if item[0][:2] != "__")
-    # A plain variable may be a loop's leftover, so a place in a list or an object is preferred.
-    plain = {v: name for name, x in reversed(todo) if isinstance(v := value_of(x), Value)}
-    variables = {name for name, _ in todo}
-    found: dict[Value, str] = {}
-    seen: dict[int, Any] = {}
+    variables = [
+        item
+        for scope in {id(scope): scope for scope in scopes}.values()
+        for item in scope.items()
+        if isinstance(item[0], str) and item[0][:2] != "__"
+    ]
+    found, leftovers = _search(variables, value_of)
+    # A notebook keeps its cells' results in _, _5 and the like.
+    kept = [(name, x) for name, x in variables if id(x) not in leftovers and name[:1] != "_"]
+    return found if len(kept) == len(variables) else found | _search(kept, value_of)[0]
+
+
+def _search(
+    variables: list[tuple[str, Any]], value_of: Callable[[Any], Any]
+) -> tuple[dict[Value, str], set[int]]:
+    """The best way to each node, and the ids of what variables seem to hold only by chance.
+
+    Such is a loop's last item: few of the others in its list have a variable of their own.
+    """
+    own = {id(x) for _, x in variables}
+    best: dict[Value, tuple[tuple[bool, int], str]] = {}
+    leftovers, seen = set[int](), dict[int, Any]()
+    todo = deque((name, x, 0) for name, x in variables)
     while todo and len(seen) < MAX_SEARCHED:
-        name, x = todo.popleft()
+        name, x, siblings = todo.popleft()
         if isinstance(x := value_of(x), Value):
-            says_more = "." in name and ".params[" not in name and "." not in found.get(x, "")
-            if name not in variables and (says_more or x not in found):
-                found[x] = name  # layer.w[0] says more than params[7]
-        elif not isinstance(x, (float, int, str)) and id(x) not in seen:
+            # layer.w[0] and table[2][5] both say more than params[7].
+            rank = bool(siblings) and ("." not in name or ".params[" in name), siblings
+            if x not in best or rank < best[x][0]:
+                best[x] = rank, name
+        elif type(x) not in _PLAIN and id(x) not in seen:
             seen[id(x)] = x
-            todo += islice(_parts(name, x), MAX_SEARCHED)
-    return plain | found
+            parts = list(islice(_parts(name, x), MAX_SEARCHED))
+            todo += ((way, part, len(parts)) for way, part in parts)
+            named = own.intersection(id(part) for _, part in parts)
+            if isinstance(x, (list, tuple, dict, deque)) and 2 * len(named) <= len(parts):
+                leftovers |= named
+    return {v: name for v, (_, name) in best.items()}, leftovers
 
 
 def _parts(name: str, x: Any) -> Iterator[tuple[str, Any]]:
     if type(x).__name__ == "ndarray" and x.dtype == object:
         x = x.tolist()
     if isinstance(x, (list, tuple, set, frozenset, deque)):
-        yield from ((f"{name}[{i}]", item) for i, item in enumerate(x))
+        if not _PLAIN.issuperset(map(type, x)):  # a data set is passed over quickly
+            yield from ((f"{name}[{i}]", item) for i, item in enumerate(x))
     elif isinstance(x, dict):
         yield from ((f"{name}[{key!r}]", item) for key, item in x.items())
     elif isinstance(x, FunctionType) and is_users(x.__code__.co_filename):
@@ -56,6 +80,7 @@ def _is_users_or_ours(x: Any) -> bool:
     if isinstance(x, ModuleType):
         return is_users(vars(x).get("__file__") or "")
     home = (x if isinstance(x, type) else type(x)).__module__
-    return home.startswith("microbp.nn") or is_users(
-        getattr(sys.modules.get(home), "__file__", None) or ""
-    )
+    file = getattr(sys.modules.get(home), "__file__", None)
+    if file is None:  # a notebook and a prompt have none
+        return home == "__main__"
+    return home.startswith("microbp.nn") or is_users(file)
