@@ -1,13 +1,11 @@
-"""A character-level GPT in scalars. It learns how the words of a text file are spelt.
+"""A character-level GPT in scalars. It learns how the words of a text file are spelt."""
 
-python examples/gpt.py [FILE]
-"""
-
+import argparse
 import random
 import re
-import sys
 from pathlib import Path
 
+import viz
 from microbp import (
     Adam,
     dot,
@@ -19,6 +17,7 @@ from microbp import (
     take,
     total,
     trainer,
+    watch,
 )
 
 
@@ -82,13 +81,19 @@ def loss(scores, following):
     return total(map(softmax_cross_entropy, scores, following)) / len(scores)
 
 
-def main(path, context=8, steps=3000):
-    words = re.findall(r"[^\W\d_]+", path.read_text(encoding="utf-8").lower())
+def main(text, steps, context=8):
+    words = sorted(set(re.findall(r"[^\W\d_]{2,}", text.lower())))
     if not words:
-        sys.exit(f"{path} has no words")
+        raise SystemExit("the file has no words")
     symbols = [".", *sorted(set("".join(words)))]  # the dot stands before and after a word
     rows = [[symbols.index(letter) for letter in f".{word}."][: context + 1] for word in words]
     gpt, rng = GPT(len(symbols), context=context), random.Random(0)
+
+    row = max(rows, key=len)
+    with watch():
+        J = loss(gpt(row[:-1]), row[1:])
+    J.backward()
+    viz.draw(J).save("gpt.svg")
 
     optimizer = Adam(gpt.weights(), clip_norm=1.0)
     step = trainer(gpt, optimizer, loss)
@@ -107,4 +112,9 @@ def main(path, context=8, steps=3000):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1] / "docs/tutorial.md")
+    parser = argparse.ArgumentParser(description=__doc__)
+    default = Path(__file__).parents[1] / "docs/tutorial.md"
+    parser.add_argument("file", nargs="?", type=Path, default=default, help="any text, in UTF-8")
+    parser.add_argument("--steps", type=int, default=3000)
+    args = parser.parse_args()
+    main(args.file.read_text(encoding="utf-8"), args.steps)

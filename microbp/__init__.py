@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from microbp.explain.paths import paths
     from microbp.explain.steps import steps
     from microbp.graph import Graph, snapshot
+    from microbp.graph.script.watch import watch
     from microbp.nn.model_file import load
     from microbp.training.fit import fit
     from microbp.training.history import DivergenceError
@@ -68,6 +69,7 @@ _HOMES = {
     "steps": "explain.steps",
     "snapshot": "graph",
     "Graph": "graph",
+    "watch": "graph.script.watch",
     "load": "nn.model_file",
     "predict": "training.prediction",
     "fit": "training.fit",
@@ -78,52 +80,12 @@ _HOMES = {
 
 # fmt: off
 __all__ = [
-    "MLP",
-    "SGD",
-    "Adam",
-    "DivergenceError",
-    "Graph",
-    "Layer",
-    "Neuron",
-    "Value",
-    "compile",
-    "cos",
-    "define_op",
-    "diagnose",
-    "dot",
-    "dropout",
-    "exp",
-    "fit",
-    "grad",
-    "gradcheck",
-    "hessian",
-    "jacobian",
-    "jvp",
-    "load",
-    "log",
-    "logsumexp",
-    "maximum",
-    "minimum",
-    "parameters",
-    "paths",
-    "predict",
-    "relu",
-    "sigmoid",
-    "sigmoid_cross_entropy",
-    "sin",
-    "snapshot",
-    "softmax",
-    "softmax_cross_entropy",
-    "softplus",
-    "sqrt",
-    "squared_error",
-    "steps",
-    "take",
-    "tanh",
-    "total",
-    "trainer",
-    "value_and_grad",
-    "where",
+    "MLP", "SGD", "Adam", "DivergenceError", "Graph", "Layer", "Neuron", "Value", "compile", "cos",
+    "define_op", "diagnose", "dot", "dropout", "exp", "fit", "grad", "gradcheck", "hessian",
+    "jacobian", "jvp", "load", "log", "logsumexp", "maximum", "minimum", "parameters", "paths",
+    "predict", "relu", "sigmoid", "sigmoid_cross_entropy", "sin", "snapshot", "softmax",
+    "softmax_cross_entropy", "softplus", "sqrt", "squared_error", "steps", "take", "tanh", "total",
+    "trainer", "value_and_grad", "watch", "where",
 ]
 # fmt: on
 

@@ -12,6 +12,8 @@ _SPELT = {
     "²": "^2", "³": "^3", "ᵀ": "^T", "′": "'", "’": "'", "‖": "||", "÷": "/", "⊙": ".*",
     "≤": "<=", "≥": ">=", "≠": "!=", "→": "->", "←": "<-", "↦": "->", "↑": "^", "↓": "v",
     "▸": ">", "█": "_", "⋯": "...", **dict.fromkeys("−–—─", "-"), **dict.fromkeys("×·", "*"),
+    "⋮": ":", **dict.fromkeys("⎡⎢⎣", "["), **dict.fromkeys("⎤⎥⎦", "]"),
+    **dict.fromkeys("⎛⎜⎝", "("), **dict.fromkeys("⎞⎟⎠", ")"),
 }  # fmt: skip
 
 
@@ -24,6 +26,8 @@ def _spell(error: UnicodeError) -> tuple[str | bytes, int]:
     c, end = error.object[error.start], error.start + 1
     if "\udc80" <= c <= "\udcff":  # a byte of a file's name, which goes out as it came in
         return c.encode("ascii", "surrogateescape"), end
+    if error.object.startswith("⊙  ", error.start):  # between matrices, which must stay aligned
+        return _SPELT[c], end + 1
     match _SPELT.get(c), unicodedata.name(c, "").split():
         case str(spelt), _:
             pass

@@ -12,7 +12,7 @@ from microbp.nn.losses import squared_error
 from microbp.nn.optimizers import Optimizer
 from microbp.support.arguments import real, whole
 from microbp.training.history import History
-from microbp.training.progress import ProgressBar
+from microbp.training.progress import ProgressBar, explain_interrupt
 from microbp.training.run import Loss, Model, Run
 from microbp.value import Value
 
@@ -62,6 +62,7 @@ def fit(
         key = run.random_key() if shuffle and batch < n else -1
         course = Course(samples, batch, key, target, each_update)
 
+        history.updates_per_epoch = course.per_epoch
         run.start(course, history, held_out)
         with ProgressBar(epochs, progress) as bar:
             _epochs(run, history, epochs, held_out, patience, schedule, on_epoch, bar)
@@ -71,6 +72,7 @@ def fit(
         vars(error)["history"] = history or History()
         if run:
             run.end()
+        explain_interrupt(error, vars(error)["history"])
         raise
 
 

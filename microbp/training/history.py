@@ -15,6 +15,7 @@ class History:
     updates: int = 0
     converged: bool = False
     validation: list[float] = field(default_factory=list)  # the held-out loss after each epoch
+    updates_per_epoch: int = 0
     # Given `each_update`, the mean loss of each update's rows, just before it.
     update_losses: "array[float]" = field(default_factory=lambda: array("d"))
 
