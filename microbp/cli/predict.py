@@ -1,8 +1,5 @@
 """`microbp predict`: a saved model's answers for a table's rows, as CSV."""
 
-import csv
-import io
-import re
 import sys
 from typing import Annotated
 
@@ -11,6 +8,7 @@ import typer
 from microbp.cli import table_options as options
 from microbp.support.files import write_atomically
 from microbp.support.text import printable
+from microbp.tables.writing import csv_text, inert
 
 
 def predict(
@@ -48,23 +46,14 @@ def predict(
     if schema.classes:
         kind = "score" if schema.loss == "squared_error" else "p"
         names += [f"{kind}({name})" for name in schema.classes]
-        classes = [shown(_inert(name)) for name in schema.classes]
+        classes = [shown(inert(name)) for name in schema.classes]
         for row, k in zip(rows, answers.argmax(axis=1).tolist(), strict=True):
             row.insert(0, classes[k])
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(shown(_inert(name)) for name in names)
-    writer.writerows(rows)
+    text = csv_text([[shown(inert(name)) for name in names], *rows])
 
     for note in table.notes:
         print(f"note: {printable(options.with_option(note))}", file=sys.stderr)
     if output is None:
-        sys.stdout.write(text.getvalue())
+        sys.stdout.write(text)
     else:
-        write_atomically(output, text.getvalue())
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet would run a cell such as =A1 as a formula; an apostrophe keeps it text."""
-    harmless = re.fullmatch(r"[+-]+|[+-]?[\d.,]+([eE][+-]?\d+)?", cell)
-    return "'" + cell if cell.lstrip().startswith(tuple("=+-@")) and not harmless else cell
+        write_atomically(output, text)

@@ -32,10 +32,10 @@ class Samples(NamedTuple):
     names: tuple[str, ...]  # of the sources, for messages
     size: int
     groups: list[Group]
-    index: NDArray[np.int64] | None  # each row's group and its place there, if there are several
+    places: NDArray[np.int64] | None  # each row's group and its place there, if there are several
 
     def find(self, row: int) -> tuple[Group, int]:
-        group, place = (0, row) if self.index is None else self.index[row].tolist()
+        group, place = (0, row) if self.places is None else self.places[row].tolist()
         return self.groups[group], place
 
 
@@ -63,12 +63,13 @@ def _sorted_by_shape(names: tuple[str, ...], sources: Sequence[Any]) -> Samples:
     for row, widths in enumerate(zip(*(map(len, rows) for rows in listed))):
         alike.setdefault(widths, []).append(row)
     check_shapes(len(alike))
-    groups, index = [], np.empty((size, 2), np.int64)
+    groups: list[Group] = []
+    places = np.empty((size, 2), np.int64)
     for rows in alike.values():
-        index[rows, 0], index[rows, 1] = len(groups), range(len(rows))
+        places[rows, 0], places[rows, 1] = len(groups), range(len(rows))
         chosen = ([source[row] for row in rows] for source in listed)
         groups.append(Group(rows, tuple(table(*pair, numbers=rows) for pair in zip(names, chosen))))
-    return Samples(names, size, groups, index)
+    return Samples(names, size, groups, places)
 
 
 def _rows(name: str, source: Any) -> list[Any]:

@@ -65,7 +65,7 @@ class _Lent(Value):
             loan.settle()
         return self
 
-    @property  # type: ignore[override]
+    @property
     def data(self) -> Any:
         return self._settled().data
 

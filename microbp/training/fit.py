@@ -137,7 +137,7 @@ def _held_out(validation: Any, patience: Any, samples: Samples) -> Samples | Non
     if not isinstance(validation, (tuple, list)) or len(validation) != 2:
         raise TypeError("validation is a pair of held-out rows, (X, T)")
     held_out = samples_of(("the validation X", "the validation T"), validation)
-    if samples.index is None and held_out.index is None:  # then another width is a mistake
+    if samples.places is None and held_out.places is None:  # then another width is a mistake
         for name, got, wanted in zip("XT", held_out.groups[0].widths, samples.groups[0].widths):
             if got != wanted:
                 raise ValueError(

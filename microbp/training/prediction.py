@@ -23,13 +23,13 @@ def predict(model: Callable[[list[Value]], Any], X: Any) -> Any:
     if not callable(model):
         raise TypeError(f"model must be a function, not {model!r:.60}")
     samples = samples_of(("X",), (X,))
-    one_column = samples.index is None and samples.groups[0].widths == (1,)
+    one_column = samples.places is None and samples.groups[0].widths == (1,)
     if one_column and isinstance(model, MLP) and np.ndim(X) == 1 and len(X) == model.sizes[0]:
         samples = samples_of(("X",), ([X],))  # one sample, written flat
     outputs = [_outputs(model, samples, group) for group in samples.groups]
-    if samples.index is None:
+    if samples.places is None:
         return outputs[0]
-    rows = [outputs[group][place] for group, place in samples.index.tolist()]
+    rows = [outputs[group][place] for group, place in samples.places.tolist()]
     return np.array(rows) if len({some.shape[1:] for some in outputs}) == 1 else rows
 
 
@@ -41,7 +41,7 @@ def _outputs(model: Callable[[list[Value]], Any], samples: Samples, group: Group
             shapes.append((outputs := outputs_of(model(x), "the model")).shape)
             return outputs.ravel().tolist()
 
-        with naming_the_row(samples, group, usual=samples.index is None):
+        with naming_the_row(samples, group, usual=samples.places is None):
             traced = trace(flat, group.row(0), group.row(-1))
         return traced, plan((traced.trace,), None), shapes[0]
 

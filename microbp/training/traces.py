@@ -82,7 +82,7 @@ def trace_shapes(
             )
     if not any(traced.trace.uses_weights() for traced in by_shape.values()):
         raise ValueError("the loss uses none of the optimizer's weights: check its params")
-    return Traces(by_shape, rows, older and older.plan)
+    return Traces(by_shape, rows, older.plan if older else None)
 
 
 @contextmanager

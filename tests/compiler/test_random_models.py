@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from training.test_any_model import assert_trains_as_eager
 from training.test_fit_equals_eager import OPTIMIZERS, by_hand, data
 
 from microbp import Value, dot, fit, logsumexp, maximum, total, where
@@ -71,3 +72,27 @@ def test_a_random_model(seed):
     losses = by_hand(eager, X, T, optimizer(theirs), epochs=1, batch_size=batch_size)
     got, expected = [w.data for w in ours] + history.loss, [w.data for w in theirs] + losses
     np.testing.assert_allclose(got, expected, rtol=1e-12, atol=1e-13)
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_a_random_model_at_each_position(seed):
+    """Its matrices are applied many times, side by side or in turn, on rows of several lengths."""
+    rng = random.Random(-seed)
+    width, recurrent = rng.choice([1, 3, 18]), rng.random() < 0.4
+    rows, batch = rng.choice([(3, 1), (7, 2), (11, 6), (21, 17)])
+    lengths = rng.choices([1, 2, 3, 5, 9], k=rng.choice([1, 3]))
+    X = [[rng.random() for _ in range(width * rng.choice(lengths))] for _ in range(rows)]
+
+    def build():
+        cell, weights = random_model(seed, width + 2)
+
+        def model(x):
+            outputs = [[x[0], x[-1]]]
+            for i in range(0, len(x), width):
+                outputs.append(cell(x[i : i + width] + outputs[-1 if recurrent else 0]))
+            return [total(column) / len(outputs) for column in zip(*outputs)]
+
+        return model, weights
+
+    T = data(rows, 1, 2, seed)[1]
+    assert_trains_as_eager(build, X, T, batch, clip_norm=rng.choice([None, 0.05]))

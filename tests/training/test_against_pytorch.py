@@ -29,17 +29,16 @@ def batches(model):
 def by_pytorch(name, adam):
     model, losses = MODELS[name], []
     P = {key: torch.tensor(a, requires_grad=True) for key, a in model.weights().items()}
-    optimizer = (
-        torch.optim.Adam(P.values(), 0.01) if adam else torch.optim.SGD(P.values(), 0.1, 0.5)
-    )
+    params = list(P.values())
+    optimizer = torch.optim.Adam(params, 0.01) if adam else torch.optim.SGD(params, 0.1, 0.5)
     for x, t in batches(model):
         optimizer.zero_grad()
         J = model.batch_loss(models.torch_arrays(), P, torch.tensor(x), torch.tensor(t))
         J.backward()
-        torch.nn.utils.clip_grad_norm_(P.values(), CLIP)
+        torch.nn.utils.clip_grad_norm_(params, CLIP)
         optimizer.step()
         losses.append(J.item())
-    return np.concatenate([*(p.detach().numpy().ravel() for p in P.values()), losses])
+    return np.concatenate([*(p.detach().numpy().ravel() for p in params), losses])
 
 
 def with_fit(model, loss, optimizer, data):

@@ -76,7 +76,8 @@ def find_blocks(
     matrices: dict[tuple[int, ...], int] = {}
     matrix_of = [matrices.setdefault(tuple(inputs), len(matrices)) for inputs in applied]
 
-    distinct, found = list(rows), {}
+    distinct = list(rows)
+    found: dict[Ref, BlockUnit] = {}
     affines: dict[object, Affine] = {}
     for inputs, some in units.items():
         by_matrix = defaultdict(list)

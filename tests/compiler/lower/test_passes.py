@@ -7,7 +7,7 @@ import pytest
 from compiler.helpers import listed, values
 from pytest import approx
 
-from microbp import MLP, Value, dot, logsumexp, where
+from microbp import MLP, Layer, Value, dot, logsumexp, where
 from microbp.compiler.lower import scalars
 from microbp.compiler.lower.fused import FUSED_SLOPES
 from microbp.compiler.lower.passes import Passes
@@ -26,12 +26,14 @@ def run(passes, point, shared):
 
     kinds = {
         scalars.SUM: lambda *terms: sum(terms[1:], terms[0]),
+        scalars.DOT: lambda *factors: sum(map(operator.mul, factors[::2], factors[1::2]), -0.0),
+        scalars.LARGEST: max,
         scalars.FIRST_GATE: lambda g, closed: -0.0 if closed else g + 0.0,
         scalars.GATE: lambda g, closed: -0.0 if closed else g,
         scalars.GATED_PRODUCT: lambda g, slope: g if unreached(g) else g * slope + 0.0,
     }
     numbers = {}
-    for x in (x for group in passes.program.groups for x in group):
+    for x in (x for group in passes.groups for x in group):
         args = [numbers[arg] for arg in x.args]
         if x.kind is scalars.CONSTANT:
             numbers[x] = x.tag
@@ -72,8 +74,8 @@ def test_each_layer_is_a_block():
     weights = net.parameters()
     passes = Passes(listed(lambda x: net(x)[0], 3, weights)[0], "weights")
     assert len(passes.blocks) == 2 and not passes.gradients
-    for block, layer in zip(passes.blocks.values(), net.layers, strict=True):
-        for row, bias, unit in zip(block.W, block.b, layer.neurons, strict=True):
+    for block, layer in zip(passes.blocks, net.layers, strict=True):
+        for row, bias, unit in zip(block.affine.W, block.affine.b, layer.neurons, strict=True):
             assert all(map(operator.is_, [weights[i] for i in (*row, bias)], [*unit.w, unit.b]))
         assert len(block.delta) == len(layer.neurons)
 
@@ -85,3 +87,17 @@ def test_it_is_known_when_a_block_lies_behind_a_gate(activation, gated):
     assert Passes(trace, "weights").gated is gated
     assert not Passes(trace, "weights", dense=False).gated
     assert not Passes(trace, None).gated
+
+
+def test_a_cell_and_the_layer_that_reads_it_stay_two_matrices():
+    cell, reader = Layer(3, 3, seed=0), Layer(3, 2, seed=1)
+
+    def f(h):
+        outputs = []
+        for _ in range(4):
+            outputs += reader(h := cell(h))
+        return sum(outputs)
+
+    passes = Passes(listed(f, 3, cell.parameters() + reader.parameters())[0], "weights")
+    affines = {block.affine for block in passes.blocks}
+    assert sorted((len(affine.W), affine.uses) for affine in affines) == [(2, 4), (3, 4)]

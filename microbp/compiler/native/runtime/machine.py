@@ -104,7 +104,7 @@ class Machine:
         shapes = [self.shape_of[group.widths] for group in samples.groups]
         for group, shape in zip(samples.groups, shapes):
             self.attach(group.arrays, (), shape)
-        index = samples.index
+        index = samples.places
         if only is not None:
             index = np.array([(0, row) for row in only]) if index is None else index[only]
         if index is not None:

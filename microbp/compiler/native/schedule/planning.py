@@ -38,7 +38,7 @@ class Plan:
     ) -> None:
         """An `older` plan for the first of the traces saves work."""
         self.traces, self.respect = traces, respect
-        self.passes = list(older.passes) if older else []
+        self.passes: list[Passes] = list(older.passes) if older else []
         self.passes += [Passes(trace, respect, dense) for trace in traces[len(self.passes) :]]
         self.layout = WeightLayout(self.passes)
         self._programs: dict[Mode, list[Program]] = {}

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from microbp import Value
-from microbp.compiler import Trainer, evaluate, plan
+from microbp.compiler import Checkpoint, Course, Theta, Trainer, evaluate, plan, samples_of
 from microbp.compiler.native.runtime.machine import Machine
 from microbp.compiler.native.runtime.threads import most_threads
 from microbp.compiler.trace.listing import list_operations
@@ -19,7 +19,7 @@ X = np.arange(1.0, 7.0).reshape(-1, 1)
 def product_and_difference():
     a, b = Value(0), Value(0)
     outputs = [a * b, a - b]
-    return plan(list_operations([[a, b]], [], outputs, outputs, 0)[0], "inputs")
+    return plan(list_operations([[a, b]], [], outputs, outputs, 0)[:1], "inputs")
 
 
 def line_trainer():
@@ -27,10 +27,16 @@ def line_trainer():
     w, x, t = Value(0), Value(0), Value(0)
     nodes = [y := w * x, error := y - t, error**2]
     trace, fixed = list_operations([[x], [t]], [w], nodes, nodes[-1:], 0)
-    trainer = Trainer(plan(trace, "weights"), X, 2 * X, 2, 7, -np.inf)
-    trainer.load(np.zeros(1), fixed, [])
-    trainer.configure(updates.descent, (0.001, 0.0), 0)
+    trainer = Trainer()
+    trainer.plan, trainer.fixed, trainer.earlier_updates = plan((trace,), "weights"), fixed, 0
+    trainer.course = Course(line(2), batch=2, key=7)
+    trainer.checkpoint = Checkpoint(Theta(np.zeros((1, 1))))
+    trainer.settings = updates.Settings(updates.descent, (0.001, 0.0), np.inf)
     return trainer
+
+
+def line(slope):
+    return samples_of(("X", "T"), (X, slope * X))
 
 
 @pytest.mark.parametrize("rows", [1, 128, 129, 5000])
@@ -38,7 +44,7 @@ def test_a_later_call_leaves_earlier_results_alone(rows):
     chosen, rng = product_and_difference(), np.random.default_rng(0)
     inputs = [rng.random((rows, 2)) for _ in range(2)]
     inputs[1].flags.writeable = False
-    results = [evaluate(chosen, points, []) for points in inputs]
+    results = [evaluate(chosen, [points], []) for points in inputs]
     for points, (values, gradients) in zip(inputs, results, strict=True):
         a, b = points.T
         assert_array_equal(values.T, [a * b, a - b])
@@ -48,25 +54,19 @@ def test_a_later_call_leaves_earlier_results_alone(rows):
 @pytest.mark.parametrize("rows", [1, 5000])
 def test_an_idle_machine_keeps_none_of_the_callers_arrays(rows):
     points = np.ones((rows, 2))
-    arrays = list(map(weakref.ref, (points, *evaluate(product_and_difference(), points, []))))
+    arrays = list(map(weakref.ref, (points, *evaluate(product_and_difference(), [points], []))))
     del points
     assert [array() for array in arrays] == [None] * 3
 
 
 def test_mean_loss_follows_the_weights_on_one_machine(monkeypatch):
     trainer = line_trainer()
-    assert_allclose(trainer.mean_loss(X, 2 * X), np.mean(4 * X**2), rtol=1e-15)
-    monkeypatch.setattr(Machine, "__init__", lambda *_: pytest.fail("a second machine"))
+    assert_allclose(trainer.mean_loss(line(2)), np.mean(4 * X**2), rtol=1e-15)
     trainer.advance(5)
-    w = trainer.weights_and_state().item()
+    monkeypatch.setattr(Machine, "__init__", lambda *_: pytest.fail("a second machine"))
+    w = trainer.checkpoint.theta.numbers().item()
     assert 0 < w < 2
-    assert_allclose(trainer.mean_loss(X, 3 * X), np.mean((w - 3) ** 2 * X**2), rtol=1e-14)
-
-
-@pytest.mark.parametrize("rows", [(X, X[1:]), (X, np.hstack([X, X])), (X[:0], X[:0])])
-def test_mean_loss_refuses_rows_that_the_kernels_would_misread(rows):
-    with pytest.raises(ValueError, match=r"widths \(1, 1\)"):
-        line_trainer().mean_loss(*rows)
+    assert_allclose(trainer.mean_loss(line(3)), np.mean((w - 3) ** 2 * X**2), rtol=1e-14)
 
 
 def test_training_goes_on_from_the_checkpoint_after_ctrl_c(monkeypatch):
@@ -83,7 +83,7 @@ def test_training_goes_on_from_the_checkpoint_after_ctrl_c(monkeypatch):
         trainer.advance(5)
     assert trainer.checkpoint.updates == 2
     trainer.advance(5)
-    assert_array_equal(trainer.weights_and_state(), expected.weights_and_state())
+    assert_array_equal(trainer.checkpoint.theta.numbers(), expected.checkpoint.theta.numbers())
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def test_a_buffer_is_reused_only_after_its_last_instruction():
     assembly = Assembly()
     a, b, c = (assembly.buffer(8) for _ in range(3))
     assembly.emit(kernels.clear, a, 8)
-    assembly.emit(kernels.add_rows, b, 1, table=[1, a])
-    assembly.emit(kernels.add_rows, c, 1, table=[1, b])
+    assembly.emit(kernels.copy_rows, b, 1, table=[a])
+    assembly.emit(kernels.copy_rows, c, 1, table=[b])
     first, second, third = (fields[0] for _, fields, _ in decoded(assembly))
     assert first == third != second
