@@ -7,6 +7,7 @@ from typing import Any
 
 from microbp.backward import gradients
 from microbp.graph.code import Code, Scope
+from microbp.graph.code_outline import Outline, outline
 from microbp.graph.names import Names, notation_named
 from microbp.graph.neurons import Unit, find_neurons
 from microbp.graph.node import Node
@@ -77,6 +78,11 @@ class Graph:
         """The lines, repeats and calls that the node was made in, outermost first."""
         scope = self.code and self.code.made_in[node.order]
         return scope.stack() if scope else []
+
+    @cached_property
+    def outline(self) -> Outline:
+        """The pass by the user's lines. It is a ValueError if those were not watched."""
+        return outline(self)
 
     # Weights and roles
 

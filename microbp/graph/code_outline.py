@@ -1,0 +1,285 @@
+"""`Outline`: a pass, or a part of one, by the user's lines, with the gradient between them.
+
+The size of a gradient is its Euclidean norm, over all the nodes that it reaches.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from microbp.graph import code_parts
+from microbp.graph.code import Scope, Site
+from microbp.graph.code_leaves import leaf_parts
+from microbp.graph.code_model import MAX_CARDS, Model
+from microbp.graph.code_parts import Part
+from microbp.graph.node import Node
+from microbp.graph.roles import is_data
+from microbp.support.collector import collector_paused
+from microbp.support.text import printable
+
+if TYPE_CHECKING:
+    from microbp.graph.graph import Graph
+
+MAX_LINES, MAX_REPEATS, MAX_NODES = 150, 64, 40  # in one outline; more are put in groups
+FEW_NODES = 16  # a run with no more than this opens straight into its nodes
+
+Gradient = dict[Node, float | None]  # None where every edge is closed
+
+
+def norm(grads: Collection[float | None]) -> float | None:
+    """None if no gradient passes at all. `hypot` keeps a vanishing one from underflowing."""
+    known = [grad for grad in grads if grad is not None]
+    return None if not known else math.nan if any(map(math.isnan, known)) else math.hypot(*known)
+
+
+@dataclass(eq=False)
+class Transfer:
+    """What `target` sends back to one variable of `source`."""
+
+    source: Part
+    target: Part
+    variable: str  # or "" if there is none
+    grads: Gradient = field(default_factory=dict)
+    # The loops that carry it from one repeat to a later one; None for edges within a repeat.
+    carriers: dict[Site | None, None] = field(default_factory=dict)
+
+    @cached_property
+    def size(self) -> float | None:
+        return norm(self.grads.values())
+
+
+class Series(NamedTuple):
+    """The size of the gradient that arrives at a part, in each repeat of one loop."""
+
+    loop: Site
+    names: list[str]
+    sizes: list[float | None]
+
+    @property
+    def spread(self) -> float:
+        """How many powers of ten lie between the smallest and the largest."""
+        powers = [math.log10(size) for size in self.sizes if size and math.isfinite(size)]
+        return max(powers, default=0) - min(powers, default=0)
+
+    def heights(self) -> list[float]:
+        """From 0 to 1, on a log scale, since gradients shrink by factors. 0 is for no gradient."""
+        top = max((size for size in self.sizes if size and math.isfinite(size)), default=1.0)
+        decades = 1.1 * max(self.spread, 1)
+        return [
+            0 if not size else 1 + (math.log10(size) - math.log10(top)) / decades
+            if math.isfinite(size) else 1
+            for size in self.sizes
+        ]  # fmt: skip
+
+
+class Outline:
+    """`parts` share out the nodes, in the order of the code. `steps` has the loops too."""
+
+    def __init__(self, graph: Graph, parts: list[Part], around: Outline | None = None) -> None:
+        assert graph.code is not None
+        self.graph, self.code, self.around = graph, graph.code, around
+        self.steps = [part for part in parts if part.kind != "loop" or _repeats(part)]
+        self.parts = [part for part in parts if part.kind != "loop"]
+        self._arrived: dict[Part, Gradient] = {}
+        self._insides: dict[Part, Outline] = {}
+
+    @property
+    def side_by_side(self) -> bool:
+        """Whether the parts are the repeats of one thing."""
+        first = self.parts[0]
+        return (first.members or [first])[0].kind == "repeat"
+
+    @collector_paused()
+    def inside(self, part: Part) -> Outline:
+        """The calls, repeats or single nodes that the part is made of."""
+        if part not in self._insides:
+            finer = self._finer(part)
+            while len(finer) == 1 and finer[0].kind != "node":
+                finer = self._finer(finer[0])
+            self._insides[part] = Outline(self.graph, finer, self)
+        return self._insides[part]
+
+    def _finer(self, part: Part) -> list[Part]:
+        scope, nodes = part.scope, part.nodes
+        if part.members:
+            return code_parts.grouped(list(part.members), MAX_NODES)
+        if len(part.runs) > 1:
+            return code_parts.grouped(code_parts.repeats(part), MAX_REPEATS)
+        if scope and scope.site.kind != "line":
+            lines = code_parts.lines(self.code, part.runs)
+            lines = [line for line in lines if line.kind != "loop" or _repeats(line)]
+            return code_parts.grouped(lines, MAX_LINES)
+        if scope and (calls := code_parts.calls(self.code, part)):
+            return code_parts.pieces(Part("line", scope.site.text, part.runs, scope.site), calls)
+        results = self.arrived(part) if len(nodes) > FEW_NODES else {}
+        parts = code_parts.stretches(nodes, results)
+        return code_parts.grouped(parts if len(parts) > 1 else code_parts.singles(nodes), MAX_NODES)
+
+    # What arrives at a part
+
+    def arrived(self, part: Part) -> Gradient:
+        """What each run's results get from outside that run. A leaf gets its whole gradient."""
+        if part not in self._arrived:
+            runs = map(self._arrived_at, part.runs.values())
+            self._arrived[part] = {x: grad for grads in runs for x, grad in grads.items()}
+        return self._arrived[part]
+
+    def _arrived_at(self, nodes: list[Node]) -> Gradient:
+        within, grads = set(nodes), Gradient()
+        for node in nodes:
+            users = self.graph.consumers(node)
+            if within.isdisjoint(users):
+                grads[node] = node.grad
+            elif not within.issuperset(users):
+                for user in (user for user in users if user not in within):
+                    for _, x, local in user.edges():
+                        if x is node:
+                            _add(grads, x, user, local)
+        return grads
+
+    def size(self, part: Part) -> float | None:
+        return norm(self.arrived(part).values())
+
+    def series(self, part: Part) -> list[Series]:
+        """One for each loop that repeats the part, with the one that varies the most first."""
+        grads = self.arrived(part)
+
+        def size(repeat: Part) -> float | None:
+            return norm([grads[x] for nodes in repeat.runs.values() for x in nodes if x in grads])
+
+        found = [
+            Series(scope.site, [p.title for p in repeats], list(map(size, repeats)))
+            for scope, repeats in code_parts.by_repeat(part).items()
+            if part.kind != "loop" or scope is part.scope
+        ]
+        return sorted(found, key=lambda series: -series.spread)
+
+    # What passes between parts
+
+    @cached_property
+    def part_of(self) -> dict[Node, Part]:
+        return {node: part for part in self.parts for node in part.nodes}
+
+    @cached_property
+    @collector_paused()
+    def sources(self) -> list[Part]:
+        """The leaves that the parts use, and the nodes that they use from outside the outline."""
+        users: dict[Node, set[Part]] = {}
+        for node, part in self.part_of.items():
+            for x in node.operands:
+                if type(x) is not float and x not in self.part_of:
+                    users.setdefault(x, set()).add(part)
+        if len(users) <= MAX_NODES and all(part.kind == "node" for part in self.parts):
+            return [Part("outside" if x.op else "leaves", "", {None: [x]}) for x in users]
+        outside: dict[tuple[Part, str], list[Node]] = {}
+        for node in [x for x in users if x.op]:
+            del users[node]
+            maker = self.maker(node)
+            outside.setdefault((maker, self.variable(node, maker)), []).append(node)
+        return [
+            *(Part("outside", name or maker.title, {None: nodes}, maker.site)
+              for (maker, name), nodes in outside.items()),
+            *leaf_parts(users, self._holder, MAX_CARDS - len(self.parts)),
+        ]  # fmt: skip
+
+    def maker(self, node: Node) -> Part:
+        """The node's part, here or in the nearest outline around this one."""
+        outline: Outline | None = self
+        while outline and node not in outline.part_of:
+            outline = outline.around
+        assert outline is not None
+        return outline.part_of[node]
+
+    def _holder(self, leaf: Node) -> str:
+        top = self
+        while top.around:
+            top = top.around
+        label = None if leaf.label is None else printable(leaf.label)
+        if label and top._labels[leaf.label] == 1:
+            return label
+        return printable(self.code.holders.get(leaf, label or ""))
+
+    @cached_property
+    def _labels(self) -> Counter[str | None]:
+        return Counter(leaf.label for leaf in self.graph.leaves)
+
+    def variable(self, node: Node, part: Part) -> str:
+        """What the part's line, or else a line that has called it, assigned the node to."""
+        variables = self.code.variables.get(node, ())  # innermost first
+        if variables and part.scope and part.scope.site.kind != "loop":
+            sites = {scope.site for scope in part.scope.stack()}
+            return next((v.name for v in variables if v.scope.site in sites), "")
+        return variables[-1].name if variables else ""
+
+    @cached_property
+    @collector_paused()
+    def transfers(self) -> list[Transfer]:
+        """Between parts, and from one run of a part to another."""
+        homes = {
+            node: (part, run)
+            for part in (*self.sources, *self.parts)
+            for run, nodes in part.runs.items()
+            for node in nodes
+        }
+        transfers: dict[tuple[Part, Part, str], Transfer] = {}
+        for target in self.parts:
+            for run, nodes in target.runs.items():
+                within, met = set(nodes), dict[Node, Transfer]()
+                carriers: dict[Scope | None, Site | None] = {}
+                for node in nodes:
+                    for _, x, local in node.edges():
+                        if x in within:
+                            continue
+                        if x not in met:
+                            source, earlier = homes[x]
+                            inner = x in self.part_of and source.kind != "node"
+                            key = source, target, self.variable(x, source) if inner else ""
+                            met[x] = transfers.get(key) or transfers.setdefault(key, Transfer(*key))
+                            if earlier not in carriers:
+                                carriers[earlier] = _carrier(earlier, run)
+                            met[x].carriers[carriers[earlier]] = None
+                        _add(met[x].grads, x, node, local)
+        return list(transfers.values())
+
+
+@collector_paused()
+def outline(graph: Graph) -> Outline:
+    """The whole pass, by the lines of the model's own functions."""
+    if graph.code is None or not any(graph.code.made_in[x.order] for x in graph.operations):
+        raise ValueError(
+            "this graph has no source lines: build it inside `with watch():`, "
+            "or give its script to `microbp step` or `microbp draw`"
+        )
+    made_in = graph.code.made_in
+    # A line that makes leaves and lets them go, as it does a row's inputs, is a step of the pass.
+    passing = {leaf.origin for leaf in graph.dropped}
+    weights = set(graph.weights) if graph.weights_rule.is_known else set()
+    made = {x for x in graph.leaves if made_in[x.order] and x.origin in passing} - weights
+    nodes = [node for node in graph.nodes if node.op or node in made]
+    held = {x for x in graph.leaves if x in weights or (x not in made and not is_data(x))}
+    return Outline(graph, code_parts.grouped(Model(graph.code, nodes, held).parts(), MAX_LINES))
+
+
+def _repeats(loop: Part) -> bool:
+    return any(run and run.repeat for run in loop.runs) and len(loop.runs) > 1
+
+
+def _add(grads: Gradient, x: Node, user: Node, local: float | None) -> None:
+    if user.grad is None or local is None:
+        grads.setdefault(x, None)
+    else:
+        grads[x] = (grads.get(x) or 0.0) + user.grad * local
+
+
+def _carrier(earlier: Scope | None, later: Scope | None) -> Site | None:
+    """The loop, or the repeated call, that has moved on between these two runs."""
+    if earlier and later:
+        for a, b in zip(earlier.stack(), later.stack(), strict=False):
+            if a is not b:
+                return a.site if a.site == b.site else None
+    return None
