@@ -3,35 +3,44 @@
 These lines only rename numbers of the graph. A formula is shown where those numbers bear it out.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache, partial
 
 from microbp import ops
-from microbp.explain.formulas import Form, Formula, Line, Number, call, negated, note
+from microbp.explain.formulas import Form, Formula, Line, Number, Quantity, call, negated, note
 from microbp.explain.templates import Application, Term, long_sum, product, tidy
 from microbp.explain.writing import Writer
 from microbp.graph import Node, Unit, is_loss
 from microbp.support.text import figure
+
+CORNER = "a corner, taken as flat"
 
 # Writes one side of an equation: in symbols given 0, or else in numbers of so many digits.
 Side = Callable[[int], Formula | None]
 
 
 class Textbook:
-    def __init__(self, writer: Writer) -> None:
+    """With `own`, e and δ are each sample's own, as if the batch held no other."""
+
+    def __init__(self, writer: Writer, own: bool = False) -> None:
         self.write, self.graph, self.lecture = writer, writer.graph, writer.lecture
+        self.scale = writer.batch.divisor if own else 1
         self._weight_on = cache(_weight_on_each_input)
 
     def _signed(self, f: Formula) -> Formula:
         """−f in the lecture, whose e and δ point downhill."""
         return negated(f) if self.lecture else tidy(f)
 
+    def _downhill(self, node: Node) -> float | None:
+        return None if node.grad is None else self.write.notation.sign * self.scale * node.grad
+
     def delta(self, unit: Unit) -> float | None:
-        return self.graph.delta(unit, self.write.notation.name)
+        return self._downhill(unit.s)
 
     def error(self, unit: Unit) -> float | None:
         """e = −∂J/∂y, or ∂C/∂a."""
-        return None if unit.y.grad is None else self.write.notation.sign * unit.y.grad
+        return self._downhill(unit.y)
 
     def upstream(self, node: Node) -> Formula | None:
         """The node's gradient in terms of δ, if the node is a neuron's sum or a part of it."""
@@ -45,42 +54,67 @@ class Textbook:
             return None
         return of_sum if node.grad == unit.s.grad else negated(of_sum)
 
-    def weight_rule(self, upstream: Formula, local: Formula) -> tuple[Formula, str]:
-        """∂J/∂w = −δ·y, with the name of that equation in Nielsen's text."""
-        if str(local) in ("1", "−1"):
-            return negated(upstream) if local.signed else upstream, "" if self.lecture else "BP3"
-        return (product(upstream, local), "") if self.lecture else (product(local, upstream), "BP4")
+    def times(self, delta: Formula, x: Formula) -> Formula:
+        """δ·x, which Nielsen writes the other way round."""
+        return product(delta, x) if self.lecture else product(x, delta)
 
-    def lines(self, unit: Unit) -> list[Line]:
-        """The way to δ, once the gradient of the unit's output is complete."""
-        write = self.write
+    def g_prime(self, unit: Unit) -> Formula:
+        if self.lecture:
+            return self.write.of_unit("g′", unit)
+        return call("σ′", self.write.name(unit.s))
+
+    def delta_equation(self, unit: Unit) -> str:
+        """The name of the equation that gives this δ in Nielsen's text."""
+        return "" if self.lecture else "BP1" if unit.is_output else "BP2"
+
+    def lines(self, unit: Unit, brief: bool = False) -> list[Line]:
+        """The way to δ: e, g′ and their product. If `brief`, it takes two lines."""
+        write, name = self.write, self.write.of_unit("δ", unit)
         if (e := self.error(unit)) is None:
-            return []
+            return [note(f"Every way back to this unit meets a closed gate, so {name} counts as 0.")]
+
+        def about(kind: str) -> Quantity | None:
+            return Quantity(kind, unit.s) if self.scale == 1 else None
+
         side, remark = self._from_layer(unit, e) or self._from_loss(unit) or (lambda _: None, "")
-        error: Formula = write.of_unit("e", unit) if self.lecture else write.gradient(unit.y)
-        symbols = side(0) or (negated(write.gradient(unit.y)) if self.lecture else None)
-        lines = [Line("rule", write.working([error, symbols], side, e), remark)]
-
-        slope = self.graph.activation_slope(unit)
-        g_prime = write.of_unit("g′", unit) if self.lecture else call("σ′", write.name(unit.s))
+        gradient = self._gradient(unit.y)
+        error: Formula = write.of_unit("e", unit) if self.lecture else gradient
+        symbols = side(0) or (negated(gradient) if self.lecture else None)
+        delta, slope = self.delta(unit), self.graph.activation_slope(unit)
         if unit.y is unit.s:
-            lines.append(Line("rule", Form("=", g_prime, Number(1)), "a linear unit"))
-        else:
-            side_of_slope = partial(self._slope, unit)
-            symbols = side_of_slope(0) or Form("d", write.name(unit.y), write.name(unit.s))
-            lines.append(Line("rule", write.working([g_prime, symbols], side_of_slope, slope)))
+            remarks = [self.delta_equation(unit), f"linear, so {self.g_prime(unit)} = 1", remark]
+            linear = write.working([name, symbols or error], side, e, about("delta"))
+            return [Line("rule", linear, "; ".join(filter(None, remarks)))]
 
-        if (delta := self.delta(unit)) is None:
-            return [*lines, note(f"The gate is closed, so {write.of_unit('δ', unit)} counts as 0.")]
-        if not self.lecture and not unit.is_output:
-            error = side(0) or error
-        rule = write.working(
-            [write.of_unit("δ", unit), product(error, g_prime)],
-            lambda digits: product(Number(e, digits), Number(slope, digits)),
-            delta,
-        )
-        name = "" if self.lecture else "BP1" if unit.is_output else "BP2"
-        return [*lines, Line("rule", rule, name)]
+        error_line = Line("rule", write.working([error, symbols], side, e, about("error")), remark)
+        packed = brief and self.lecture and delta is not None  # g′ and δ share a line
+        rule = self._slope(unit, 0) or Form("d", write.name(unit.y), write.name(unit.s))
+        numbers: Side = (lambda _: None) if packed else partial(self._slope, unit)
+        g_prime = write.working([self.g_prime(unit), rule], numbers, slope, about("slope"))
+        slope_line = Line("rule", g_prime, CORNER if unit.y.at_corner else "")
+        if delta is None:
+            closed = f"the gate is closed, so {name} counts as 0"
+            return [error_line, slope_line._replace(note=closed)]
+
+        in_one = brief and not self.lecture  # Nielsen has no name for e
+
+        def factors(digits: int) -> Formula | None:
+            first = (side(digits) if in_one else None) or Number(e, digits)
+            return None if packed else product(first, Number(slope, digits))
+
+        first = error if self.lecture else symbols or error
+        left: list[Formula | None] = [name, product(first, self.g_prime(unit))]
+        result = write.working(left, factors, delta, about("delta"))
+        if packed:
+            return [error_line, slope_line._replace(formula=Form(",", g_prime, result))]
+        remarks = [self.delta_equation(unit), remark if in_one else ""]
+        delta_line = Line("rule", result, "; ".join(filter(None, remarks)))
+        return [slope_line, delta_line] if in_one else [error_line, slope_line, delta_line]
+
+    def _gradient(self, node: Node) -> Formula:
+        if self.scale == 1 or node not in self.graph.sample_of:
+            return self.write.gradient(node)
+        return Form("d", self.write.sample_loss(self.graph.sample_of[node]), self.write.name(node))
 
     def _slope(self, unit: Unit, digits: int) -> Formula | None:
         """g′ by its op's formula, if g is a single op."""
@@ -105,7 +139,7 @@ class Textbook:
             above, number, w = terms[i]
             delta = Number(number, digits) if digits else self.write.of_unit("δ", above)
             weight = self.write.term(digits)(w, w.value)
-            return product(delta, weight) if self.lecture else product(weight, delta)
+            return self.times(delta, weight)
 
         return lambda digits: long_sum(len(terms), partial(term, digits=digits)), ""
 
@@ -119,8 +153,8 @@ class Textbook:
             return None
         position = loss.operands.index(z)
         if is_loss(loss):
-            factor = loss.grad
-            remark = f"{figure(factor)} is {self.write.gradient(loss)}, this sample's share"
+            factor = self.scale * loss.grad
+            remark = f"{figure(factor)} is {self._gradient(loss)}, this sample's share"
 
             def slope(term: Term) -> Formula | None:
                 return Application(loss).partial(position, term)
@@ -130,7 +164,7 @@ class Textbook:
             twice = squared.op is ops.multiply and squared.inputs == [loss, loss]
             if squared.grad is None or not (squared.op is ops.square or twice):
                 return None
-            factor, target = 2 * squared.grad, 1 - position
+            factor, target = 2 * self.scale * squared.grad, 1 - position
             remark = f"this loss holds {figure(factor)} times the textbook's ½·(…)²"
 
             def slope(term: Term) -> Formula | None:
@@ -144,11 +178,11 @@ class Textbook:
         def side(digits: int) -> Formula | None:
             if (f := slope(self.write.term(digits))) is None:
                 return None
-            if factor == 1:
+            if math.isclose(factor, 1):
                 return self._signed(f)
             return Form("×" if digits else "*", Number(factor, digits or 6), self._signed(f))
 
-        return side, "" if factor == 1 else remark
+        return side, "" if math.isclose(factor, 1) else remark
 
 
 def _weight_on_each_input(unit: Unit) -> dict[Node, Node]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from microbp import ops
 from microbp.graph.node import Node
@@ -34,6 +34,32 @@ class Unit:
     @property
     def parameters(self) -> list[Node]:
         return [x for x in (*self.weights, self.bias) if isinstance(x, Node) and x.op is None]
+
+
+class Addend(NamedTuple):
+    sign: int
+    factors: tuple[Any, ...]  # two in a product, and one otherwise: nodes, or floats
+
+
+def addends(unit: Unit) -> list[Addend]:
+    """The terms of the unit's weighted sum, in the order in which they were written."""
+    own, found = {unit.s, *unit.parts}, []
+    todo: list[tuple[int, Any]] = [(1, unit.s)]
+    while todo:
+        sign, x = todo.pop()
+        if x not in own:
+            found += [Addend(sign, (x,))] if x != 0.0 else []
+        elif x.op is ops.multiply:
+            found.append(Addend(sign, x.operands))
+        elif x.op is ops.weighted_sum:
+            ws, xs, bias = x.op.split(x.operands)
+            found += [Addend(sign, pair) for pair in zip(ws, xs, strict=True)]
+            todo.append((sign, bias))
+        elif x.op is ops.subtract:
+            todo += [(-sign, x.operands[1]), (sign, x.operands[0])]
+        else:
+            todo += [(sign, term) for term in reversed(x.operands)]
+    return found
 
 
 def is_loss(node: Node) -> bool:

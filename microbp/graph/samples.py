@@ -1,7 +1,9 @@
 """The terms that an output adds up, and which of them belong to one sample."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from microbp import ops
 from microbp.graph.node import Node
@@ -60,3 +62,25 @@ def find_samples(nodes: Sequence[Node], weights: Sequence[Node]) -> dict[Node, i
     alike = len(numbers) > 1 and {node.op for node in first} == {node.op for node in last}
     shared = set(weights).intersection(*(chain(*(x.operands for x in xs)) for xs in (first, last)))
     return sample_of if alike and shared else {}
+
+
+class Batch(NamedTuple):
+    """How the output is made of its samples' losses."""
+
+    losses: list[Node | None]  # None where no one node is the sample's whole part of the output
+    divisor: int  # their number if the output takes their mean, and otherwise 1
+
+
+def find_batch(output: Node, sample_of: Mapping[Node, int]) -> Batch:
+    terms: dict[int, list[Node]] = {}
+    for term in summands(output)[1]:
+        if term in sample_of:
+            terms.setdefault(sample_of[term], []).append(term)
+
+    def each_weighs(share: float, nodes: Sequence[Node]) -> bool:
+        return all(math.isclose(node.grad or 0.0, share) for node in nodes)
+
+    n = len(terms)
+    divisor = n if n and each_weighs(1 / n, [*chain(*terms.values())]) else 1
+    own = [terms[k] for k in range(n)]
+    return Batch([xs[0] if len(xs) == 1 and each_weighs(1 / divisor, xs) else None for xs in own], divisor)
