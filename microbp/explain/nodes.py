@@ -7,7 +7,7 @@ it take its own step: that is why the order is topological.
 import heapq
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from microbp import ops
@@ -39,6 +39,11 @@ def step_of(graph: Graph, node: Node) -> int:
         raise ValueError("the output is a leaf, so there are no steps")
     node = node if node.op is not None else graph.consumers(node)[0]
     return bisect_left(graph.operations, -node.order, key=lambda x: -x.order)
+
+
+def step_title(write: Writer, index: int) -> str:
+    operations = write.graph.operations
+    return f"Step {index + 1:,} of {len(operations):,}: {write.name(operations[index])}"
 
 
 class _ChainRule:
@@ -181,9 +186,9 @@ class _ChainRule:
 
 def node_frame(write: Writer, node: Node, every: bool = False, focus: Node | None = None) -> Frame:
     """One operation's step backward. The input `focus` is never left out."""
-    index, count = step_of(write.graph, node), len(write.graph.operations)
-    title = f"Step {index + 1:,} of {count:,}: {write.name(node)}"
-    return Frame("backward", title, _ChainRule(write, index).lines(every, focus), [node])
+    index = step_of(write.graph, node)
+    lines = _ChainRule(write, index).lines(every, focus)
+    return Frame("backward", step_title(write, index), lines, [node])
 
 
 def forward_frame(write: Writer, node: Node) -> Frame:
@@ -191,7 +196,7 @@ def forward_frame(write: Writer, node: Node) -> Frame:
     return Frame("forward", f"Forward: {write.name(node)}", lines, [node], runs_on=True)
 
 
-def problem(write: Writer, update: Update | None, leaves: Sequence[Node]) -> Frame:
+def problem(write: Writer, update: Update | None, leaves: Collection[Node]) -> Frame:
     lines = [Line("forward", loss) for loss in write.losses()]
     if write.graph.operations:
         lines += write.given(leaves, MAX_GIVEN)

@@ -1,158 +1,53 @@
-"""The backward pass as steps: at each node, upstream × local derivative = contribution.
-
-A step also shows each input's running total, and how many of its consumers are still to come.
-Only when none is left may the input take its own step: that is why the order is topological.
-"""
+"""`steps`: the backward pass in any view. In the `nodes` view, a step is one operation's turn."""
 
 from __future__ import annotations
 
-import heapq
-import math
-import os
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from copy import copy
-from functools import cached_property
-from typing import Any, overload
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import groupby
+from typing import Any
 
 from microbp.explain import export
-from microbp.explain.export import Section
-from microbp.explain.formulas import Form, Formula, Line, Number, equation, note
-from microbp.explain.table import HomeworkTable
-from microbp.explain.templates import Application, tidy
-from microbp.explain.textbook import Textbook
+from microbp.explain.export import Grid, Section
+from microbp.explain.formulas import Line
+from microbp.explain.frames import Chain, Frame, Lazy
+from microbp.explain.lesson import Lesson
+from microbp.explain.nodes import forward_frame, node_frame, problem, step_of, step_title
+from microbp.explain.rival import with_rival
+from microbp.explain.views import VIEWS
 from microbp.explain.writing import Writer
-from microbp.graph import Flow, Graph, Ledger, Node, Weights, as_given, snapshot
+from microbp.graph import Flow, Graph, Node, Pass, Weights, as_given, descend, snapshot
+from microbp.support.arguments import one_of
 from microbp.support.collector import collector_paused
-from microbp.support.text import counted
 from microbp.value import Value
-
-MAX_INPUTS, KEPT_INPUTS = 24, 8  # a step with more inputs than the first shows only its largest
-MAX_ECHOED = 200  # steps that a prompt or a notebook shows unasked
-MAX_EXPORTED = 5000  # steps in one document
-MAX_GIVEN = 60  # leaves listed at its start
 
 
 class Step:
     """One operation's turn. `grad` is what reached it: 0 if, behind a closed gate, nothing did."""
 
-    def __init__(self, steps: Steps, index: int) -> None:
-        self._steps, self._write, self._graph = steps, steps.writer, steps.graph
-        self.index, self.operation = index, steps.graph.operations[index]
-        self.name = self._write.words.name(self.operation)
-        self.title = f"Step {index + 1:,} of {len(steps.graph.operations):,}: {self.name}"
+    def __init__(self, write: Writer, given: Callable[[Node], Any], index: int) -> None:
+        self._write, self._given = write, given
+        self.index, self.operation = index, write.graph.operations[index]
+        self.name, self.title = write.words.name(self.operation), step_title(write, index)
         self.reached = self.operation.grad is not None
         self.grad = self.operation.grad or 0.0
+        self.focus: Node | None = None  # the input that it was looked up by
 
     @property
     def node(self) -> Any:
-        return self._steps.as_given(self.operation)
+        return self._given(self.operation)
 
     @cached_property
     def flows(self) -> list[Flow]:
-        flows = self._steps.ledger.flows(self.index)
-        return [flow._replace(input=self._steps.as_given(flow.input)) for flow in flows]
+        flows = self._write.ledger.flows(self.index)
+        return [flow._replace(input=self._given(flow.input)) for flow in flows]
 
-    def lines(self, every: bool = False, focus: Node | None = None) -> list[Line]:
-        """All that a view prints. Of very many inputs: the largest and `focus`, or `every` one."""
-        lines = [Line("forward", self._write.forward(self.operation))]
-        if self.operation.origin:
-            lines.append(Line("source", None, self.operation.origin))
-        lines += self._arrival()
-        shown = flows = self._steps.ledger.flows(self.index)
-        if len(flows) > MAX_INPUTS and not every:
-            shown = self._largest(flows, focus)
-        for flow in shown:
-            lines += self._lines_of(flow)
-        if left_out := len(flows) - len(shown):
-            lines.append(
-                note(f"⋯ and {left_out:,} more inputs, in the same way (every=True or --all).")
-            )
-        if not flows:
-            lines.append(note("It has no inputs, so the gradient stops here."))
-        return lines
-
-    def _largest(self, flows: list[Flow], focus: Node | None) -> list[Flow]:
-        def interest(flow: Flow) -> tuple[bool, bool, bool, float]:
-            size, role = abs(flow.contribution), self._graph.role(flow.input)
-            return flow.input is focus, math.isnan(size), role != "input", size
-
-        return sorted(heapq.nlargest(KEPT_INPUTS, flows, interest), key=lambda flow: flow.position)
-
-    def _arrival(self) -> list[Line]:
-        node, write, book = self.operation, self._write, self._steps.textbook
-        if not self.reached:
-            why = "every way to it leads through a closed gate"
-            return [note(f"No gradient reaches {self.name}: {why}.")]
-        remark = "the pass starts here" if node is self._graph.output else ""
-        if (consumers := len(self._graph.consumers(node))) > 1:
-            remark = f"the sum over its {consumers:,} consumers"
-        unit = self._graph.neuron_of.get(node)
-        rules = book.lines(unit) if unit and node is unit.y else []
-        if rules and not write.lecture:  # Nielsen has no e: the first rule gives ∂C/∂a itself
-            return [rules[0]._replace(kind="gradient", note=rules[0].note or remark), *rules[1:]]
-        arrived = equation(
-            write.gradient(node), book.upstream(node), Number(self.grad, write.digits)
-        )
-        return [Line("gradient", arrived, remark), *rules]
-
-    def _lines_of(self, flow: Flow) -> Iterator[Line]:
-        node, x, write, book = self.operation, flow.input, self._write, self._steps.textbook
-        if not flow.passes:
-            if self.reached:
-                closed = f"The gate to {write.name(x)} is closed: nothing passes."
-                yield Line("chain", None, closed, x)
-            yield self._total(flow)
-            return
-
-        op, corner = Application(node), node.at_corner
-
-        def partial(digits: int) -> Formula | None:
-            return None if corner else op.partial(flow.position, write.term(digits))
-
-        slope, symbols = Form("d", write.name(node), write.name(x)), partial(0)
-        # A slope that is just a name or a number needs no line of its own.
-        simple = symbols if symbols and (not symbols.parts or str(symbols) == "−1") else None
-        unit = self._graph.neuron_of.get(node)
-        if corner:
-            remark = "a corner: a tie splits evenly" if flow.local else "a corner, taken as flat"
-            yield Line("local", equation(slope, Number(flow.local, write.digits)), remark, x)
-        elif not simple and not (unit and node is unit.y and x is unit.s):  # there it is g′
-            yield Line("local", write.working([slope, symbols], partial, flow.local), "", x)
-
-        gradient, delta = write.gradient(node), book.upstream(node)
-        chain = write.working(
-            [Form("×", gradient, slope), simple and Form("×", delta or gradient, simple)],
-            lambda digits: Form("×", Number(self.grad, digits), Number(flow.local, digits)),
-            flow.contribution,
-        )
-        yield Line("chain", chain, "", x)
-        if delta and simple and self._graph.role(x) in ("weight", "leaf"):
-            yield self._total(flow, *book.weight_rule(delta, tidy(simple)))
-        else:
-            yield self._total(flow)
-
-    def _total(self, flow: Flow, rule: Formula | None = None, rule_name: str = "") -> Line:
-        x, before, write = flow.input, flow.before, self._write
-        if flow.waiting:
-            coming = self._graph.consumers(x)[max(0, flow.waiting - 3) : flow.waiting]
-            listed = ", ".join(map(write.words.name, reversed(coming)))
-            state = f"so far; {counted(flow.waiting, 'consumer')} to come: {listed}"
-            state += ", …" if flow.waiting > 3 else ""
-        else:
-            state = "complete" if flow.complete else f"so far; {self.name} uses it again"
-        if before is None and not flow.passes:
-            ending = "" if flow.complete else f" {state}"
-            return Line("total", None, f"{write.name(x)} gets no gradient{ending}.", x)
-
-        def numbers(digits: int) -> Formula | None:
-            if before is None or not flow.passes:
-                return None
-            return Form("+", Number(before, digits), Number(flow.contribution, digits))
-
-        alone = before is None and flow.complete
-        total = write.working([write.gradient(x), rule if alone else None], numbers, flow.total)
-        return Line("total", total, f"{rule_name}; {state}" if rule_name else state, x)
+    def lines(self, every: bool = False) -> list[Line]:
+        """A step that is shown alone gives its own part of the forward pass too."""
+        write = self._write
+        frame = node_frame(write, self.operation, every, self.focus)
+        rule, *rest = with_rival([frame], write, None, "nodes")[0].lines
+        return [rule._replace(formula=write.forward(self.operation)), *rest]
 
     def text(self, every: bool = False) -> str:
         return export.step_text(self.title, self.lines(every))
@@ -160,100 +55,116 @@ class Step:
     def __repr__(self) -> str:
         return self.text()
 
+    def _repr_markdown_(self) -> str:
+        return export.markdown([Section(5, self.title, self.lines())])
 
-class Steps(Sequence[Step]):
-    """One step for each operation, in backward order. Index it by position, name or node."""
+
+class Steps(Lesson):
+    """One `Step` for each operation, in backward order."""
 
     def __init__(
-        self, output: Value | Graph, notation: str, digits: int, weights: Weights = None
+        self,
+        passes: Sequence[Pass],
+        notation: str,
+        digits: int,
+        given: Callable[[Node], Any] = lambda node: node,
     ) -> None:
-        self.graph, self.as_given = snapshot(output, weights, notation), as_given(output)
-        self.writer = Writer(self.graph, notation, digits)
-        self.notation, self.digits = notation, self.writer.digits
-        self.textbook, self.ledger = Textbook(self.writer), Ledger(self.graph)
-        self._indices = range(len(self.graph.operations))
+        super().__init__(passes, notation, digits, "nodes")
+        self._given = given
 
-    def __len__(self) -> int:
-        return len(self._indices)
+    @cached_property
+    def _items(self) -> Chain[Any]:
+        parts = []
+        for write in self.writers:  # later passes were made from no Values
+            given = self._given if write is self.writer else lambda node: node
+            parts.append(Lazy(partial(Step, write, given), range(len(write.graph.operations))))
+        return Chain(*parts)
 
-    def __iter__(self) -> Iterator[Step]:
-        return (Step(self, index) for index in self._indices)
-
-    @overload
-    def __getitem__(self, key: int | str | Value | Node) -> Step: ...
-    @overload
-    def __getitem__(self, key: slice) -> Steps: ...
-    def __getitem__(self, key: int | str | Value | Node | slice) -> Step | Steps:
+    def __getitem__(self, key: Any) -> Any:
         """A leaf has no step of its own, so it gives the step that completes its gradient."""
-        if isinstance(key, slice):
-            part = copy(self)
-            part._indices = self._indices[key]
-            return part
-        if not isinstance(key, (str, Value, Node)):
-            if not -len(self) <= key < len(self):
-                raise IndexError(f"there are {len(self):,} steps, which count from 0; not {key}")
-            return Step(self, self._indices[key])
-        node, operations = self.graph.find(key, self.notation), self.graph.operations
-        if not operations:
-            raise ValueError("the output is a leaf, so there are no steps")
-        node = node if node.op is not None else self.graph.consumers(node)[0]
-        return Step(self, bisect_left(operations, -node.order, key=lambda x: -x.order))
+        found = super().__getitem__(key)
+        if isinstance(key, (str, Value, Node)):
+            found.focus = self.graph.find(key, self.notation)
+        return found
 
-    def table(self, lr: float | None = None, digits: int = 4, every: bool = False) -> HomeworkTable:
-        """Each neuron's s, y, e, g′ and δ; each weight's gradient and, given `lr`, new value."""
-        return HomeworkTable(Writer(self.graph, self.notation, digits), lr, every)
+    def position(self, node: Node) -> int:
+        return step_of(self.graph, node)
 
-    def text(self, every: bool = False) -> Iterator[str]:
-        """The heading, and then each step, a paragraph at a time."""
-        yield "\n".join(map(str, self.writer.heading))
-        yield from (step.text(every) for step in self)
+    def frame_of(self, node: Node, number: int = 0, every: bool = False) -> int:
+        step = step_of(self.passes[number].graph, node)
+        return self.item_frame(self._items.starts[number] + step, every)
 
-    def _solution(self, lr: float | None, every: bool) -> tuple[list[Section], export.Grid]:
-        if len(self) > MAX_EXPORTED:
-            raise ValueError(
-                f"a document holds at most {MAX_EXPORTED:,} steps, and this has {len(self):,}: "
-                "take one sample's loss, or some of the steps, as in steps(J)[:100] or --only 1-100"
-            )
-        write = self.writer
-        nodes = [self.graph.operations[index] for index in sorted(self._indices, reverse=True)]
-        leaves = {x for node in nodes for x in node.inputs if x.op is None}
-        sections = [
-            Section(1, "Backpropagation, step by step", write.heading),
-            Section(2, "Given", write.given(leaves, MAX_GIVEN)),
-            Section(2, "Forward pass", [Line("forward", write.forward(node)) for node in nodes]),
-            Section(2, "Backward pass", []),
-            *(Section(3, step.title, step.lines(every)) for step in self),
-            Section(2, "Summary", []),
-        ]
-        return sections, self.table(lr, self.digits, every).grid
+    def item_frame(self, index: int, every: bool = False) -> int:
+        """Before the steps of a pass come its problem, and a frame forward for each operation."""
+        number, step = self._items.locate(index)
+        return self.frames(every).starts[number] + 1 + len(self._items.parts[number]) + step
 
-    def markdown(self, lr: float | None = None, every: bool = False) -> str:
-        """A worked solution: the forward pass, the steps and the table."""
-        return export.markdown(*self._solution(lr, every))
+    def _shown(self, every: bool) -> Iterator[tuple[int, Frame]]:
+        """Some of the steps come with their own part of the problem and of the forward pass."""
+        if self._slice is None:
+            yield from super()._shown(every)
+            return
+        for number, group in groupby(self._slice, lambda index: self._items.locate(index)[0]):
+            write, indices = self.writers[number], list(group)
+            nodes = sorted((self._items[i].operation for i in indices), key=lambda x: x.order)
+            leaves = {x for node in nodes for x in node.inputs if x.op is None}
+            yield number, problem(write, None, leaves)
+            yield from ((number, forward_frame(write, node)) for node in nodes)
+            yield from ((number, self.frames(every)[self.item_frame(i, every)]) for i in indices)
 
-    def latex(self, lr: float | None = None, every: bool = False) -> str:
-        """The same, as a whole LaTeX document."""
-        return export.latex(*self._solution(lr, every))
+    def _solution(self, lr: float | None, every: bool) -> tuple[list[Section], Grid | None]:
+        """One pass ends with its table."""
+        sections, _ = super()._solution(lr, every)
+        if len(self.passes) > 1:
+            return sections, None
+        return [*sections, Section(2, "Summary", [])], self.table(lr, self.digits, every).grid
 
-    def save(
-        self, path: str | os.PathLike[str], lr: float | None = None, every: bool = False
-    ) -> None:
-        """Write the worked solution as .md, .tex or .txt."""
-        export.save(path, *self._solution(lr, every))
 
-    def __str__(self) -> str:
-        return "\n\n".join(self.text())
+def lesson_of(passes: Sequence[Pass], notation: str, digits: int, view: str) -> Lesson:
+    """A view of passes that are at hand. It raises a ValueError if the view does not suit them."""
+    if view == "nodes":
+        return Steps(passes, notation, digits)
+    shown = Lesson(passes, notation, digits, view)
+    shown.frames()
+    return shown
 
-    def __repr__(self) -> str:
-        if len(self) <= MAX_ECHOED:
-            return str(self)
-        rest = f"⋯ and {len(self) - 3:,} more steps: index or slice them, or print all."
-        return f"{self[:3]}\n\n{rest}"
+
+def passes_of(
+    graphs: Sequence[Graph], lr: float | None, momentum: float = 0.0, updates: int | None = None
+) -> list[Pass]:
+    """Without `lr` there is one pass, and no update."""
+    if lr is not None:
+        return descend(graphs, lr, momentum, updates)
+    if momentum or updates is not None or len(graphs) > 1:
+        raise ValueError("updates need a step size: give lr, or --lr")
+    return [Pass(graphs[0], None)]
 
 
 @collector_paused()
 def steps(
-    output: Value | Graph, notation: str = "lecture", digits: int = 4, weights: Weights = None
-) -> Steps:
-    """The backward pass from `output`, step by step. It changes no `.grad`."""
-    return Steps(output, notation, digits, weights)
+    output: Value | Graph | Sequence[Value | Graph],
+    notation: str = "lecture",
+    digits: int = 4,
+    weights: Weights = None,
+    view: str = "nodes",
+    *,
+    lr: float | None = None,
+    momentum: float = 0.0,
+    updates: int | None = None,
+    pattern: bool = False,
+) -> Lesson:
+    """The backward pass from `output`, step by step. It changes no `.grad` and no `.data`.
+
+    Given `lr`, it goes on through one update or several, as `SGD` makes them. With `pattern`,
+    `output` is a list of the samples' losses, which get an update each in turn.
+    """
+    view = one_of("view", view, VIEWS)
+    if pattern and (not isinstance(output, (list, tuple)) or not output):
+        raise TypeError("pattern mode takes a list with one loss for each sample")
+    outputs: Any = output if pattern else [output]
+    if isinstance(weights, Iterator):
+        weights = list(weights)
+    passes = passes_of([snapshot(x, weights, notation) for x in outputs], lr, momentum, updates)
+    if view == "nodes":
+        return Steps(passes, notation, digits, as_given(outputs[0]))
+    return lesson_of(passes, notation, digits, view)

@@ -9,8 +9,9 @@ from microbp.explain import export
 from microbp.explain.export import Grid, Row
 from microbp.explain.formulas import DOTS, Form, Formula, Line, Number, Word, call, equation, note
 from microbp.explain.textbook import Textbook
-from microbp.explain.writing import ETA, Writer
-from microbp.graph import Name, Node, Unit, update
+from microbp.explain.updating import LAST_MOVE, settings
+from microbp.explain.writing import ALPHA, ETA, Writer
+from microbp.graph import Name, Node, Unit, Update
 from microbp.support.text import ends
 
 MAX_LISTED = 17  # of one neuron's weights, or of its firings; more show their ends
@@ -21,16 +22,17 @@ NONE = Word("none")  # in place of a gradient that never arrived
 class HomeworkTable:
     """`header` and `rows` hold formulas, with None for an empty cell. `notes` follow them."""
 
-    def __init__(self, writer: Writer, lr: float | None, every: bool) -> None:
+    def __init__(self, writer: Writer, update: Update | None, every: bool) -> None:
         self._write, self._book, graph = writer, Textbook(writer), writer.graph
-        self._update = None if lr is None else update(graph, lr)
+        self._update = update
+        self._carries = bool(update and update.momentum and update.previous)
         J, s, y = writer.name(graph.output), Word(writer.notation.sum), Word(writer.notation.hidden)
         w = Word("w" if graph.neurons or "weight" in map(graph.role, graph.weights) else "x")
         slopes = [Word("e"), Word("g′")] if writer.lecture else [Form("d", J, y), call("σ′", s)]
         of_units: Row = [Word("unit"), s, y, *slopes, Word("δ")] if graph.neurons else []
         of_weights: Row = [Word("weight" if graph.neurons else "leaf"), w, Form("d", J, w)]
         if self._update:
-            of_weights.append(Word(f"new {w}"))
+            of_weights += [LAST_MOVE] * self._carries + [Word(f"new {w}")]
         self.header = of_units + of_weights
 
         neurons: dict[Any, list[Unit]] = {}
@@ -58,10 +60,10 @@ class HomeworkTable:
         self.notes += self._activations(neurons)
         self.notes.append(Line("forward", writer.definition(graph.output)))
         if self._update:
-            rule = Form("←", w, Form("-", w, Form("*", ETA, Form("d", J, w))))
-            self.notes.append(
-                Line("rule", Form(",", rule, equation(ETA, Number(self._update.lr, 17))))
-            )
+            new = Form("-", w, Form("*", ETA, Form("d", J, w)))
+            if self._update.momentum:
+                new = Form("+", new, Form("*", ALPHA, LAST_MOVE))
+            self.notes.append(Line("rule", Form(",", Form("←", w, new), *settings(self._update))))
             self.notes.append(note(writer.words.weights()))
             if self._update.values is None:
                 self.notes.append(note(writer.words.left_out(self._update.why_unknown)))
@@ -98,6 +100,8 @@ class HomeworkTable:
         row: Row = [self._write.name(w), self._number(w.value), self._number(w.grad)]
         if self._update:
             moved = self._update.weights
+            if self._carries:
+                row.append(self._number(self._update.previous.get(w, 0.0)))
             row.append(self._number(moved[w]) if w in moved else Word("fixed"))
         return row
 

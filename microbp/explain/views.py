@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from microbp.explain.frames import Frame, View
+from microbp.explain.rival import with_rival
 from microbp.explain.writing import Writer
 from microbp.graph import Update
 
@@ -13,7 +14,7 @@ def _view(module: str, function: str) -> View:
 
     def frames(write: Writer, update: Update | None, every: bool) -> Sequence[Frame]:
         view: View = getattr(import_module(f"microbp.explain.{module}"), function)
-        return view(write, update, every)
+        return with_rival(view(write, update, every), write, update, module)
 
     return frames
 

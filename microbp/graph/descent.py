@@ -36,7 +36,7 @@ class Update(NamedTuple):
 
 class Pass(NamedTuple):
     graph: Graph
-    update: Update
+    update: Update | None
 
 
 def replay(graph: Graph, moved: Mapping[Node, float]) -> dict[Node, float]:
