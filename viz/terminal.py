@@ -173,7 +173,7 @@ class Stepper:
         steps, graph = self.steps, self.steps.graph
         if self.view == "step":
             step = steps[self.index]
-            return step.title, step.lines(self.every, self.focus)
+            return step.title, step.lines(self.every)
         if self.view == "forward":
             nodes, title = graph.nodes[-MAX_FORWARD:], "The forward pass"
             title += f": its last {MAX_FORWARD}" if len(graph.nodes) > MAX_FORWARD else ""

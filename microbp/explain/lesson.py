@@ -15,7 +15,7 @@ from microbp.explain.frames import PHASES, Chain, Frame, Lazy
 from microbp.explain.table import HomeworkTable
 from microbp.explain.views import VIEWS
 from microbp.explain.writing import Writer
-from microbp.graph import Graph, Node, Pass, descend
+from microbp.graph import Node, Pass, descend
 from microbp.support.arguments import digit_count, one_of
 from microbp.value import Value
 
@@ -29,7 +29,11 @@ class Lesson(Sequence[Any]):
     """The frames of a view. Index them by position, name or node, or slice them."""
 
     def __init__(self, passes: Sequence[Pass], notation: str, digits: int, view: str) -> None:
-        self.passes, self.view, self.digits = passes, one_of("view", view, VIEWS), digit_count(digits)
+        self.passes, self.view, self.digits = (
+            passes,
+            one_of("view", view, VIEWS),
+            digit_count(digits),
+        )
         self.writers = [Writer(graph, notation, digits) for graph, _ in passes]
         self.writer, self.graph, self.notation = self.writers[0], passes[0].graph, notation
         self._frames: dict[bool, Chain[Frame]] = {}
@@ -130,7 +134,9 @@ class Lesson(Sequence[Any]):
     def _echoed(self) -> tuple[Self, list[Line]]:
         if len(self) <= MAX_ECHOED:
             return self, []
-        return self[:3], [note(f"⋯ and {len(self) - 3:,} more steps: index or slice them, or print all.")]
+        return self[:3], [
+            note(f"⋯ and {len(self) - 3:,} more steps: index or slice them, or print all.")
+        ]
 
     def __repr__(self) -> str:
         shown, rest = self._echoed()

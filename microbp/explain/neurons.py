@@ -5,7 +5,6 @@ from functools import cache, cached_property, partial
 from itertools import groupby
 from typing import Any
 
-from microbp import ops
 from microbp.explain.formulas import (
     DOTS,
     Form,
@@ -14,7 +13,6 @@ from microbp.explain.formulas import (
     Number,
     Quantity,
     Word,
-    joined,
     negated,
     note,
 )
@@ -33,7 +31,6 @@ from microbp.explain.updating import (
 from microbp.explain.writing import ETA, Writer
 from microbp.graph import Name, Node, Unit, Update
 from microbp.graph.neurons import Addend, addends
-from microbp.graph.roles import Rule
 from microbp.support.text import counted
 
 # With more than these, the first two and the last are shown.
@@ -135,7 +132,9 @@ class _Board:
         self, phase: Phase, layers: Sequence[Any], frame: Callable[[Any], Frame]
     ) -> Iterator[Maker]:
         def units(layer: Sequence[Any]) -> Iterator[Maker]:
-            return self._elided(phase, layer, MAX_UNITS, "unit", lambda x: iter([partial(frame, x)]))
+            return self._elided(
+                phase, layer, MAX_UNITS, "unit", lambda x: iter([partial(frame, x)])
+            )
 
         return self._elided(phase, layers, MAX_STAGES, "layer", units)
 
@@ -181,7 +180,7 @@ class _Board:
         fixed = {x for unit in neurons for x in unit.parameters}
         data: dict[int, dict[bool, list[Node]]] = {}
         for x in graph.leaves:
-            if x not in weights and x not in fixed and graph.role(x) != "weight":
+            if x not in weights and x not in fixed:
                 k = graph.sample_of.get(graph.consumers(x)[0], 0)
                 data.setdefault(k, {False: [], True: []})[graph.role(x) == "target"].append(x)
 
@@ -195,12 +194,8 @@ class _Board:
 
         def of_neuron(item: tuple[Unit | None, list[Node]]) -> list[Formula]:
             unit, moved = item
-            own = [x for x in graph.leaves[:0] or (unit.parameters if unit else ())]
-            own += [a.factors[0] for a in (self.addends(unit) if unit else ()) if is_fixed(a)]
-            return self._values(list(dict.fromkeys([*moved, *own])), MAX_WEIGHTS)
-
-        def is_fixed(a: Addend) -> bool:
-            return isinstance(x := a.factors[0], Node) and graph.role(x) == "weight"
+            own = dict.fromkeys([*(unit.parameters if unit else ()), *moved])
+            return self._values(list(own), MAX_WEIGHTS)
 
         lines = listed(sorted(data), MAX_SAMPLES, sample)
         first, gap, last = self._parts(self.layers, MAX_STAGES)
@@ -243,7 +238,9 @@ class _Board:
         write = self.write
         left: list[Formula | None] = [write.name(node), rule or side(write.symbol)]
         about = Quantity("value", node)
-        return Line("forward", write.working(left, lambda d: side(write.term(d)), node.value, about))
+        return Line(
+            "forward", write.working(left, lambda d: side(write.term(d)), node.value, about)
+        )
 
     def forward(self, item: Unit | Node) -> Frame:
         write = self.write
@@ -321,7 +318,14 @@ class _Board:
         users = self.graph.consumers(w)
         rule = side(0) or long_sum(len(users), lambda i: write.chain(users[i], w))
         about = Quantity("gradient", w)
-        return [Line("rule", write.working([write.gradient(w), rule], side, w.grad or 0.0, about), name, w)]
+        return [
+            Line(
+                "rule",
+                write.working([write.gradient(w), rule], side, w.grad or 0.0, about),
+                name,
+                w,
+            )
+        ]
 
     def _move(self, unit: Unit | None, w: Node) -> list[Line]:
         assert self.update is not None
@@ -333,11 +337,12 @@ class _Board:
 
         def descent(digits: int) -> Formula:
             if digits:
-                return Form("×", Number(lr if write.lecture else -lr, 17), *_factors(deltas(digits)))
+                return Form(
+                    "×", Number(lr if write.lecture else -lr, 17), *_factors(deltas(digits))
+                )
             return Form("*", ETA if write.lecture else Form("neg", ETA), *_factors(deltas(0)))
 
-        first, *rest = move_lines(write, w, self.update, descent)
-        return [first._replace(note=self._equation_name(unit, w)), *rest]
+        return move_lines(write, w, self.update, descent)
 
     def _of_weights(
         self,

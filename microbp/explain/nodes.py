@@ -177,9 +177,8 @@ class _ChainRule:
         if unit and x is unit.s:
             name = f"this is {self.book.upstream(x)}"
             return name if write.lecture else f"{self.book.delta_equation(unit)}: {name}"
-        if write.lecture:
-            return f"this is −{write.of_unit('e', unit)}" if unit and x is unit.y else ""
-        if self.graph.role(x) in ("weight", "leaf") and self.book.upstream(self.node):
+        is_weight = self.graph.role(x) in ("weight", "leaf")
+        if is_weight and not write.lecture and self.book.upstream(self.node):
             return "BP3" if str(slope) in ("1", "−1") else "BP4"
         return ""
 

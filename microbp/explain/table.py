@@ -9,13 +9,14 @@ from microbp.explain import export
 from microbp.explain.export import Grid, Row
 from microbp.explain.formulas import DOTS, Form, Formula, Line, Number, Word, call, equation, note
 from microbp.explain.textbook import Textbook
-from microbp.explain.updating import LAST_MOVE, settings
+from microbp.explain.updating import settings
 from microbp.explain.writing import ALPHA, ETA, Writer
 from microbp.graph import Name, Node, Unit, Update
 from microbp.support.text import ends
 
 MAX_LISTED = 17  # of one neuron's weights, or of its firings; more show their ends
 MAX_ROWS = 2000  # likewise for the whole table
+LAST_MOVE = Word(Name("Δw", "last"))
 NONE = Word("none")  # in place of a gradient that never arrived
 
 

@@ -71,7 +71,9 @@ class Textbook:
         """The way to δ: e, g′ and their product. If `brief`, it takes two lines."""
         write, name = self.write, self.write.of_unit("δ", unit)
         if (e := self.error(unit)) is None:
-            return [note(f"Every way back to this unit meets a closed gate, so {name} counts as 0.")]
+            return [
+                note(f"Every way back to this unit meets a closed gate, so {name} counts as 0.")
+            ]
 
         def about(kind: str) -> Quantity | None:
             return Quantity(kind, unit.s) if self.scale == 1 else None

@@ -12,7 +12,6 @@ from microbp.graph import Name, Node, Update
 from microbp.graph.flows import contribution
 from microbp.support.text import figure
 
-LAST_MOVE = Word(Name("Δw", "last"))
 SEE_ALL = "(every=True or --all)"
 
 
@@ -49,7 +48,9 @@ def batch_gradient(write: Writer, w: Node, rule: Formula | None = None) -> Line:
 
     def side(of_sample: Callable[[int], Formula], of_other: Callable[[Node], Formula]) -> Formula:
         mean, users = averaged(write, long_sum(len(own), of_sample)), list(others)
-        return Form("+", mean, long_sum(len(users), lambda i: of_other(users[i]))) if users else mean
+        return (
+            Form("+", mean, long_sum(len(users), lambda i: of_other(users[i]))) if users else mean
+        )
 
     def numbers(digits: int) -> Formula:
         return side(lambda k: Number(own[k], digits), lambda user: Number(others[user], digits))
@@ -58,9 +59,13 @@ def batch_gradient(write: Writer, w: Node, rule: Formula | None = None) -> Line:
         lambda k: Form("d", write.sample_loss(k), write.name(w)), lambda user: write.chain(user, w)
     )
     if len(others) == len(graph.consumers(w)):
-        return Line("rule", write.working([write.gradient(w)], lambda _: None, w.grad or 0.0), "", w)
+        return Line(
+            "rule", write.working([write.gradient(w)], lambda _: None, w.grad or 0.0), "", w
+        )
     about = Quantity("gradient", w)
-    return Line("rule", write.working([write.gradient(w), rule], numbers, w.grad or 0.0, about), "", w)
+    return Line(
+        "rule", write.working([write.gradient(w), rule], numbers, w.grad or 0.0, about), "", w
+    )
 
 
 def move_lines(
@@ -73,6 +78,8 @@ def move_lines(
             return Form("*", Form("neg", ETA), write.gradient(w))
         return Form("×", Number(-update.lr, 17), Number(w.grad or 0.0, digits))
 
+    name, move, new = write.name(w), update.move(w), update.weights[w]
+    change = Word(name.name._replace(base=f"Δ{name.name.base}"))
     carried = bool(update.momentum) and w in update.previous
 
     def side(digits: int) -> Formula:
@@ -80,12 +87,10 @@ def move_lines(
         if not carried:
             return step
         if not digits:
-            return Form("+", step, Form("*", ALPHA, LAST_MOVE))
+            return Form("+", step, Form("*", ALPHA, Word(Name(change.name.base, "last"))))
         last = Form("×", Number(update.momentum, 17), Number(update.previous[w], digits))
         return Form("+", step, last)
 
-    name, move, new = write.name(w), update.move(w), update.weights[w]
-    change = Word(name.name._replace(base=f"Δ{name.name.base}"))
     moved = write.working([change, side(0)], side, move, Quantity("change", w))
     if not carried:
         result = Number(new, write.digits_between(w.value, new), True, Quantity("new", w))

@@ -22,4 +22,6 @@ def _view(module: str, function: str) -> View:
 VIEWS: dict[str, View] = {
     "nodes": _view("nodes", "nodes"),
     "neurons": _view("neurons", "neurons"),
+    "matrices": _view("matrices", "matrices"),
+    "symbols": _view("symbols", "symbols"),
 }

@@ -1,6 +1,6 @@
 """One backward pass, frozen as plain data. Every view and check reads this, and no live `Value`."""
 
-from microbp.graph.descent import Update, replay, update
+from microbp.graph.descent import Pass, Update, descend, replay, update
 from microbp.graph.flows import Flow, Ledger
 from microbp.graph.graph import Graph
 from microbp.graph.names import LECTURE, NOTATIONS, Name, Names, notation_named
@@ -12,8 +12,8 @@ from microbp.graph.words import Words
 
 # fmt: off
 __all__ = [
-    "LECTURE", "NOTATIONS", "PRODUCTS", "Flow", "Graph", "Ledger", "Name", "Names", "Node", "Unit",
-    "Update", "Weights", "Words", "as_given", "exceeds", "is_loss", "notation_named", "replay",
-    "snapshot", "summands", "update",
+    "LECTURE", "NOTATIONS", "PRODUCTS", "Flow", "Graph", "Ledger", "Name", "Names", "Node", "Pass",
+    "Unit", "Update", "Weights", "Words", "as_given", "descend", "exceeds", "is_loss",
+    "notation_named", "replay", "snapshot", "summands", "update",
 ]
 # fmt: on

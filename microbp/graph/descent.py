@@ -90,7 +90,9 @@ def descend(
         graph = graphs[k % len(graphs)]
         serials = graph.serials or range(len(graph.nodes))
         if passes:
-            moved = {x: values[serials[x.order]] for x in graph.leaves if serials[x.order] in values}
+            moved = {
+                x: values[serials[x.order]] for x in graph.leaves if serials[x.order] in values
+            }
             graph = _next_pass(graph, moved, k)
         own = {w: serials[w.order] for w in graph.weights}
         previous = {w: moves[serial] for w, serial in own.items() if serial in moves}

@@ -83,4 +83,6 @@ def find_batch(output: Node, sample_of: Mapping[Node, int]) -> Batch:
     n = len(terms)
     divisor = n if n and each_weighs(1 / n, [*chain(*terms.values())]) else 1
     own = [terms[k] for k in range(n)]
-    return Batch([xs[0] if len(xs) == 1 and each_weighs(1 / divisor, xs) else None for xs in own], divisor)
+    return Batch(
+        [xs[0] if len(xs) == 1 and each_weighs(1 / divisor, xs) else None for xs in own], divisor
+    )
