@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from microbp.graph.node import Node
-
 
 class Site(NamedTuple):
     """A place in the source: a statement, the head of a loop, or a call."""
@@ -50,5 +48,6 @@ class Variable(NamedTuple):
 class Code(NamedTuple):
     scopes: tuple[Scope, ...]  # each after its parent, so that pickling does not recurse
     made_in: tuple[Scope | None, ...]  # for each node; None if it was made unwatched
-    variables: Mapping[Node, tuple[Variable, ...]]
-    holders: Mapping[Node, str]  # the way to each leaf that is still held, such as layer.w[2]
+    # These go by a node's `order`.
+    variables: Mapping[int, tuple[Variable, ...]]  # innermost first
+    holders: Mapping[int, str]  # the way to each leaf that is still held, such as layer.w[2]

@@ -11,7 +11,6 @@ from itertools import islice
 from typing import Any
 
 from microbp.graph.code import Code, Scope, Variable
-from microbp.graph.node import Node
 from microbp.value import Value
 
 MAX_REMEMBERED = 1_000_000  # entries of each kind; past that, the older half is forgotten
@@ -73,9 +72,7 @@ class Log:
     def assigned(self, values: Sequence[Value]) -> dict[Value, str]:
         return {v: self._names[v.order][1] for v in values if v.order in self._names}
 
-    def code(
-        self, values: Sequence[Value], nodes: Sequence[Node], held: Mapping[Value, str]
-    ) -> Code | None:
+    def code(self, values: Sequence[Value], held: Mapping[Value, str]) -> Code | None:
         made_in = tuple([None if i is None else self._scopes[i] for i in map(self._span, values)])
         scopes: dict[Scope, None] = {}
         for scope in dict.fromkeys(made_in):
@@ -86,11 +83,9 @@ class Log:
             scopes.update(dict.fromkeys(reversed(unmet)))
         if not scopes:
             return None
-        pairs = list(zip(values, nodes, strict=True))
-        variables = {
-            x: tuple(self._variables[v.order]) for v, x in pairs if v.order in self._variables
-        }
-        holders = {x: held[v] for v, x in pairs if x.op is None and v in held}
+        known = self._variables
+        variables = {i: tuple(known[v.order]) for i, v in enumerate(values) if v.order in known}
+        holders = {i: held[v] for i, v in enumerate(values) if v.op is None and v in held}
         return Code(tuple(scopes), made_in, variables, holders)
 
 

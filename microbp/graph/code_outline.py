@@ -6,6 +6,7 @@ The size of a gradient is its Euclidean norm, over all the nodes that it reaches
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -20,7 +21,7 @@ from microbp.graph.code_parts import Part
 from microbp.graph.node import Node
 from microbp.graph.roles import is_data
 from microbp.support.collector import collector_paused
-from microbp.support.text import printable
+from microbp.support.text import counted, printable
 
 if TYPE_CHECKING:
     from microbp.graph.graph import Graph
@@ -56,7 +57,7 @@ class Transfer:
 class Series(NamedTuple):
     """The size of the gradient that arrives at a part, in each repeat of one loop."""
 
-    loop: Site
+    loop: Site | None  # None for the parts of an outline
     names: list[str]
     sizes: list[float | None]
 
@@ -65,6 +66,10 @@ class Series(NamedTuple):
         """How many powers of ten lie between the smallest and the largest."""
         powers = [math.log10(size) for size in self.sizes if size and math.isfinite(size)]
         return max(powers, default=0) - min(powers, default=0)
+
+    @property
+    def varies(self) -> bool:
+        return self.spread > 1e-9 or len({bool(size) for size in self.sizes}) > 1
 
     def heights(self) -> list[float]:
         """From 0 to 1, on a log scale, since gradients shrink by factors. 0 is for no gradient."""
@@ -80,9 +85,10 @@ class Series(NamedTuple):
 class Outline:
     """`parts` share out the nodes, in the order of the code. `steps` has the loops too."""
 
-    def __init__(self, graph: Graph, parts: list[Part], around: Outline | None = None) -> None:
+    def __init__(self, graph: Graph, parts: list[Part], around: Outline | None = None, title: str = "") -> None:
         assert graph.code is not None
         self.graph, self.code, self.around = graph, graph.code, around
+        self.title = title  # of the part that it is the inside of
         self.steps = [part for part in parts if part.kind != "loop" or _repeats(part)]
         self.parts = [part for part in parts if part.kind != "loop"]
         self._arrived: dict[Part, Gradient] = {}
@@ -94,6 +100,39 @@ class Outline:
         first = self.parts[0]
         return (first.members or [first])[0].kind == "repeat"
 
+    @cached_property
+    def row(self) -> Series:
+        """The size of the gradient that arrives at each of the parts."""
+        return Series(None, [part.title for part in self.parts], list(map(self.size, self.parts)))
+
+    @cached_property
+    def files(self) -> set[str]:
+        return {scope.site.file for scope in self.code.scopes}
+
+    def find(self, key: str) -> Part:
+        """By a line's number, or by its text or that text's beginning. A loop also goes by its
+        variable, and a repeat by that variable's value."""
+        key, steps = key.strip(), [part for part in self.steps if part.kind != "node"]
+        plain = re.escape(key.replace(" ", ""))
+        patterns = [plain + "$", rf"\w+={plain}$", rf"for{plain}(,|in)", rf"{plain}\+?=", plain]
+        tests = [[p for p in steps if re.match(x, p.title.replace(" ", ""))] for x in patterns]
+        if self.side_by_side:
+            tests.append([p for p in steps if p.title.endswith(f" {key}")])
+        else:
+            tests.insert(0, [p for p in steps if p.site and key in (str(p.site.line), p.where)])
+        found = next(filter(None, tests), [])
+        if key and (len(found) == 1 or len(loops := [p for p in found if p.kind == "loop"]) == 1):
+            return found[0] if len(found) == 1 else loops[0]
+        if key.startswith("#") and key[1:].isdecimal() and 0 < int(key[1:]) <= len(steps):
+            return steps[int(key[1:]) - 1]
+        if not steps:
+            raise ValueError(f"{self.title} has only single nodes inside it, and no {key!r}")
+        choices = "".join(
+            f"\n  #{steps.index(p) + 1}  {p.where}  {p.title}  {p.layer}".rstrip()
+            for p in found or steps
+        )
+        raise ValueError(f"{key!r} fits {'several cards' if found else 'no card'}; give one of{choices}")
+
     @collector_paused()
     def inside(self, part: Part) -> Outline:
         """The calls, repeats or single nodes that the part is made of."""
@@ -101,7 +140,7 @@ class Outline:
             finer = self._finer(part)
             while len(finer) == 1 and finer[0].kind != "node":
                 finer = self._finer(finer[0])
-            self._insides[part] = Outline(self.graph, finer, self)
+            self._insides[part] = Outline(self.graph, finer, self, part.title)
         return self._insides[part]
 
     def _finer(self, part: Part) -> list[Part]:
@@ -116,7 +155,9 @@ class Outline:
             return code_parts.grouped(lines, MAX_LINES)
         if scope and (calls := code_parts.calls(self.code, part)):
             return code_parts.pieces(Part("line", scope.site.text, part.runs, scope.site), calls)
-        results = self.arrived(part) if len(nodes) > FEW_NODES else {}
+        ends = self.arrived(part) if len(nodes) > FEW_NODES else {}
+        variables = {node: self.code.variables.get(node.order) for node in ends}
+        results = {x: found[0].name + found[0].index if found else "" for x, found in variables.items()}
         parts = code_parts.stretches(nodes, results)
         return code_parts.grouped(parts if len(parts) > 1 else code_parts.singles(nodes), MAX_NODES)
 
@@ -162,17 +203,21 @@ class Outline:
     # What passes between parts
 
     @cached_property
-    def part_of(self) -> dict[Node, Part]:
-        return {node: part for part in self.parts for node in part.nodes}
+    def _homes(self) -> dict[Node, tuple[Part, Scope | None]]:
+        homes = {}
+        for part in self.parts:
+            for run, nodes in part.runs.items():
+                homes.update(dict.fromkeys(nodes, (part, run)))
+        return homes
 
     @cached_property
     @collector_paused()
     def sources(self) -> list[Part]:
         """The leaves that the parts use, and the nodes that they use from outside the outline."""
         users: dict[Node, set[Part]] = {}
-        for node, part in self.part_of.items():
+        for node, (part, _) in self._homes.items():
             for x in node.operands:
-                if type(x) is not float and x not in self.part_of:
+                if type(x) is not float and x not in self._homes:
                     users.setdefault(x, set()).add(part)
         if len(users) <= MAX_NODES and all(part.kind == "node" for part in self.parts):
             return [Part("outside" if x.op else "leaves", "", {None: [x]}) for x in users]
@@ -182,7 +227,7 @@ class Outline:
             maker = self.maker(node)
             outside.setdefault((maker, self.variable(node, maker)), []).append(node)
         return [
-            *(Part("outside", name or maker.title, {None: nodes}, maker.site)
+            *(Part("outside", name or maker.title, {None: nodes}, maker.site, named=bool(name))
               for (maker, name), nodes in outside.items()),
             *leaf_parts(users, self._holder, MAX_CARDS - len(self.parts)),
         ]  # fmt: skip
@@ -190,10 +235,25 @@ class Outline:
     def maker(self, node: Node) -> Part:
         """The node's part, here or in the nearest outline around this one."""
         outline: Outline | None = self
-        while outline and node not in outline.part_of:
+        while outline and node not in outline._homes:
             outline = outline.around
         assert outline is not None
-        return outline.part_of[node]
+        return outline._homes[node][0]
+
+    def senders(self, nodes: Collection[Node]) -> list[Part]:
+        """The parts that use these results, apart from the run that has made each."""
+        found: dict[Part, None] = {}
+        for node in nodes:
+            home = self._homes[node]
+            users = (x for x in self.graph.consumers(node) if self._homes.get(x) != home)
+            found.update(dict.fromkeys(map(self.maker, users)))
+        return list(found)
+
+    def leaves_counted(self, part: Part, count: int | None = None) -> str:
+        """256 weights; or leaves, where their roles differ or are not known."""
+        role, *others = set(map(self.graph.role, part.nodes))
+        noun = ("leaf", "leaves") if others or role == "leaf" else (role, "")
+        return counted(len(part.nodes) if count is None else count, *noun)
 
     def _holder(self, leaf: Node) -> str:
         top = self
@@ -202,7 +262,7 @@ class Outline:
         label = None if leaf.label is None else printable(leaf.label)
         if label and top._labels[leaf.label] == 1:
             return label
-        return printable(self.code.holders.get(leaf, label or ""))
+        return printable(self.code.holders.get(leaf.order, label or ""))
 
     @cached_property
     def _labels(self) -> Counter[str | None]:
@@ -210,7 +270,7 @@ class Outline:
 
     def variable(self, node: Node, part: Part) -> str:
         """What the part's line, or else a line that has called it, assigned the node to."""
-        variables = self.code.variables.get(node, ())  # innermost first
+        variables = self.code.variables.get(node.order, ())
         if variables and part.scope and part.scope.site.kind != "loop":
             sites = {scope.site for scope in part.scope.stack()}
             return next((v.name for v in variables if v.scope.site in sites), "")
@@ -220,12 +280,7 @@ class Outline:
     @collector_paused()
     def transfers(self) -> list[Transfer]:
         """Between parts, and from one run of a part to another."""
-        homes = {
-            node: (part, run)
-            for part in (*self.sources, *self.parts)
-            for run, nodes in part.runs.items()
-            for node in nodes
-        }
+        homes = self._homes | {x: (part, None) for part in self.sources for x in part.nodes}
         transfers: dict[tuple[Part, Part, str], Transfer] = {}
         for target in self.parts:
             for run, nodes in target.runs.items():
@@ -237,7 +292,7 @@ class Outline:
                             continue
                         if x not in met:
                             source, earlier = homes[x]
-                            inner = x in self.part_of and source.kind != "node"
+                            inner = x in self._homes and source.kind != "node"
                             key = source, target, self.variable(x, source) if inner else ""
                             met[x] = transfers.get(key) or transfers.setdefault(key, Transfer(*key))
                             if earlier not in carriers:
@@ -250,7 +305,7 @@ class Outline:
 @collector_paused()
 def outline(graph: Graph) -> Outline:
     """The whole pass, by the lines of the model's own functions."""
-    if graph.code is None or not any(graph.code.made_in[x.order] for x in graph.operations):
+    if graph.code is None or not graph.has_lines:
         raise ValueError(
             "this graph has no source lines: build it inside `with watch():`, "
             "or give its script to `microbp step` or `microbp draw`"

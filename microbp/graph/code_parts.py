@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -28,6 +28,7 @@ class Part:
     runs: Runs
     site: Site | None = None
     members: Sequence[Part] = field(default=(), repr=False)  # of a group
+    named: bool = False  # whether its title is a variable's name
     layer: str = ""  # its repeat, where a loop over layers is shown a layer at a time
 
     @cached_property
@@ -162,12 +163,13 @@ def singles(nodes: Iterable[Node]) -> list[Part]:
     return [Part("node", "", {None: [node]}) for node in nodes]
 
 
-def stretches(nodes: Sequence[Node], results: Collection[Node]) -> list[Part]:
+def stretches(nodes: Sequence[Node], results: Mapping[Node, str]) -> list[Part]:
     """The nodes in order, cut after each result. For a matrix product that is a row at a time."""
     parts, start = [], 0
     for end, node in enumerate(nodes, 1):
         if node in results or end == len(nodes):
-            title, some = f"nodes {start + 1:,} to {end:,}", list(nodes[start:end])
+            name, some = results.get(node), list(nodes[start:end])
+            title = f"up to {name}" if name else f"nodes {start + 1:,} to {end:,}"
             parts += singles(some) if len(some) == 1 else [Part("group", title, {None: some})]
             start = end
     return parts

@@ -79,6 +79,12 @@ class Graph:
         scope = self.code and self.code.made_in[node.order]
         return scope.stack() if scope else []
 
+    @property
+    def has_lines(self) -> bool:
+        """Whether any operation was made under watch."""
+        code = self.code
+        return code is not None and any(code.made_in[node.order] for node in self.operations)
+
     @cached_property
     def outline(self) -> Outline:
         """The pass by the user's lines. It is a ValueError if those were not watched."""

@@ -125,7 +125,7 @@ def freeze_with_code(values: list[Value], held: Mapping[Value, str]) -> Graph:
     # A variable that has let one leaf go, such as a loop's row, holds its last one by chance.
     reused = {(assigned[v], log.origin(v)) for v in leaves if v in assigned and v not in held}
     dropped = [v for v in leaves if v not in held or (held[v], log.origin(v)) in reused]
-    code = log.code(values, graph.nodes, held)
+    code = log.code(values, held)
     return replace(graph, code=code, dropped=frozenset(map(graph.find, dropped)))
 
 

@@ -23,13 +23,16 @@ class Card:
     caption: str  # the op, or the role of a leaf
     role: str  # input, weight, operation or loss
     rows: dict[str, str]  # such as {"value": "0.5", "grad": "−0.2"}
-    shape: str = "card"  # or "stack" for a group, "circle" for a neuron, "text" for bare text
+    # Or "stack" for a group, "circle" for a neuron, "text" for bare text, "code" for a line of
+    # code, and "gauge" for one repeat among others.
+    shape: str = "card"
     mood: str = ""  # "lit" or "dim"
     tip: str = ""
     x: float = 0.0  # of the centre
     y: float = 0.0
     width: float = 0.0
     height: float = 0.0
+    bars: list[float] = field(default_factory=list)  # heights from 0 to 1
 
 
 @dataclass(eq=False)
@@ -41,11 +44,14 @@ class Link:
     target: Card
     lines: list[str]  # its label
     flow: float | None  # sets its width and colour; None where nothing is known to flow
-    kind: str = ""  # "closed" at a gate, "mixed" for a bundle with both signs
+    # "closed" at a gate, "mixed" for a bundle with both signs, "size" where the flow is a norm,
+    # and "carried" where a loop also takes that from one repeat to another.
+    kind: str = ""
     mood: str = ""
     tip: str = ""
     route: list[Point] = field(default_factory=list)  # a start, then three points a Bézier curve
     label_at: Point | None = None  # None where labels would crowd each other
+    returns: bool = False  # to its own card or to an earlier one, as only a loop can make it
 
 
 @dataclass
@@ -60,6 +66,7 @@ class Figure:
     to_come: list[float | None] = field(default_factory=list)  # flows that only set the scale
     width: float = 0.0
     height: float = 0.0
+    in_a_row: bool = False  # the cards stand one after another, linked or not
 
     @property
     def upright(self) -> bool:

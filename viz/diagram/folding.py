@@ -9,30 +9,18 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import chain
 from operator import attrgetter
-from typing import NamedTuple
 
 import numpy as np
 
 from microbp.graph import summands
 from viz.diagram import layout
+from viz.diagram.limits import EASY, MOST, Size, too_large
 from viz.diagram.wiring import LEAF_ROLES, Array, Wiring, orders
 from viz.diagram.wording import most_firings, repeats
 
 EASY_NEURONS = 4  # more than this many read better folded
 EASY_WIDTH = 12  # and a wider layer reads better as one stack
 ENDS = 3  # a folded chain keeps this many operations at each end
-
-
-class Size(NamedTuple):
-    cards: int
-    links: int
-    columns: int
-    rows: int
-    slots: int  # a link counts once for each column that it spans
-
-
-EASY = Size(80, 400, 20, 24, 600)  # what "auto" aims for
-MOST = Size(1501, 1500, 1501, 1501, 4000)  # dot cannot be interrupted, so it is given no more
 
 
 class Folding:
@@ -195,13 +183,6 @@ def fold(wiring: Wiring, how: str, leaf: int | None = None, focus: int | None = 
     if not folding.fits(MOST):
         raise too_large(how)
     return folding
-
-
-def too_large(how: str) -> ValueError:
-    return ValueError(
-        f"with fold={how!r} this graph has too many edges: the limit is {MOST.links:,}, or fewer "
-        "where they are long. Use fold='auto', or draw one sample's loss or an inner node"
-    )
 
 
 def _plans(wiring: Wiring, how: str) -> list[tuple[bool, str]]:

@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from microbp import Value
-from microbp.graph import Graph, Ledger, Names, Node, Unit, Weights, exceeds, snapshot
+from microbp.graph import Contrast, Graph, Ledger, Names, Node, Unit, notation_named
 from microbp.support.arguments import whole
 from microbp.support.text import counted
 from viz.diagram import wording
 from viz.diagram.figure import Card, Figure, Link
-from viz.diagram.folding import MOST, Folding, too_large
+from viz.diagram.folding import Folding
 from viz.diagram.folding import fold as folded
 from viz.diagram.layout import arrange
+from viz.diagram.rival import RivalRows
 from viz.diagram.wiring import LEAF_ROLES, Array, Wiring, orders, split_by
 from viz.diagram.wording import number, spread
 
@@ -37,6 +38,7 @@ class GraphView:
     def __init__(self, folding: Folding, digits: int = 4) -> None:
         self.folding, self.wiring, self.digits = folding, folding.wiring, digits
         self.graph = self.wiring.graph
+        self._rivals: dict[str, RivalRows] = {}
         units: dict[int, list[Unit]] = {}
         cards = folding.group[orders(unit.s for unit in self.graph.neurons)].tolist()
         for card, unit in zip(cards, self.graph.neurons, strict=True):
@@ -68,15 +70,25 @@ class GraphView:
 
     def whole_at(self, content: Content, row: str) -> int:
         """The node whose backward step completes this row of the card."""
-        nodes = [unit.s for unit in content.units] if row == "δ" else content.shown
+        of_units = row == "δ" or (content.kind == "neurons" and row != "value")
+        nodes = [unit.s for unit in content.units] if of_units else content.shown
         return int(self.wiring.first_use[orders(nodes)].min())
+
+    def rival(self, notation: str) -> RivalRows | None:
+        if self.graph.rival and notation not in self._rivals:
+            self._rivals[notation] = RivalRows(Contrast(self.graph, notation, self.digits))
+        return self._rivals.get(notation)
 
     def rows(self, content: Content, notation: str) -> dict[str, str]:
         rows = {"value": spread(map(attrgetter("value"), content.shown), self.digits)}
+        rival = self.rival(notation)
         if content.kind != "neurons":
             rows["grad"] = spread(map(attrgetter("grad"), content.shown), self.digits)
+            rows |= rival.gradients(content.shown) if rival else {}
         if content.units:
             rows["δ"] = spread((self.graph.delta(u, notation) for u in content.units), self.digits)
+        if rival and content.kind == "neurons":
+            rows |= rival.deltas(content.units, notation_named(notation).sign)
         return rows
 
     def figure(self, notation: str, direction: str) -> Figure:
@@ -97,6 +109,8 @@ class GraphView:
         if any(text == wording.UNREACHED for card in cards for text in card.rows.values()):
             key.append(f"{wording.UNREACHED}: behind a closed gate")
         notes = ["; ".join(key) + ".", *self.folding.notes, *wording.cautions(self.graph, notation)]
+        if rival := self.rival(notation):
+            notes = rival.notes() + notes
         title = f"The computation graph of {output}"
         return Figure(cards, links, direction, title, "gradient", notes, dense)
 
@@ -165,10 +179,11 @@ class GraphView:
         now = operations[k - 1].order if k else len(self.wiring.nodes)
         for card, content in zip(figure.cards, self.contents, strict=True):
             for row in list(card.rows)[1:]:
+                card.rows[row] = card.rows.pop(row)  # so that the rows keep their order
                 if self.whole_at(content, row) < now:
                     total = ledger.totals.get(content.shown[0]) if content.kind == "node" else None
                     key = SO_FAR if total is not None and row == "grad" else row
-                    del card.rows[row]  # so that the rows keep their order
+                    del card.rows[row]
                     card.rows[key] = number(total, self.digits) if key == SO_FAR else PENDING
         if k:
             figure.cards[self.folding.group[now]].mood = "lit"
@@ -183,8 +198,7 @@ class GraphView:
 
 
 def graph_figure(
-    subject: Value | Graph,
-    weights: Weights,
+    graph: Graph,
     direction: str,
     highlight: Value | Node | str | None,
     step: int | None,
@@ -193,9 +207,6 @@ def graph_figure(
     digits: int,
 ) -> Figure:
     """The figure of `draw`, laid out."""
-    if fold == "none" and exceeds(subject, MOST.cards, MOST.links):
-        raise too_large(fold)
-    graph = snapshot(subject, weights, notation)
     if step is not None and whole("step", step, 0) > len(graph.operations):
         raise ValueError(f"step is {step}, but this pass has {len(graph.operations):,} step(s)")
     lit = None if highlight is None else graph.find(highlight, notation)
@@ -205,10 +216,9 @@ def graph_figure(
     figure = view.figure(notation, direction)
     if lit:
         view.highlight(figure, lit.order)
-        name, grad = wording.short(graph.name(lit, notation)), number(lit.grad, digits)
-        figure.notes.insert(
-            0, f"The paths from {name}. Their products sum to its gradient: {grad}."
-        )
+        figure.notes.insert(0, wording.paths_note(graph, lit, notation, digits))
+    elif step is None and (rival := view.rival(notation)) and rival.contrast.first:
+        figure.cards[view.card_of(rival.contrast.first)].mood = "lit"
     if step is None:
         arrange(figure)
         return figure

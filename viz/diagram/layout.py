@@ -9,7 +9,7 @@ worked out left to right, along and across, and turned to the figure's direction
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import TypeVar
@@ -22,6 +22,7 @@ T = TypeVar("T")
 K = TypeVar("K")
 REACH = 6  # a leaf that is used this many columns away is drawn again there
 BUSY = 4  # and so is, at each use, a leaf that feeds more columns than this
+LOOP = 34  # how far a link from a card to itself swings out
 
 
 @dataclass(eq=False)
@@ -30,6 +31,7 @@ class Slot:
     length: float = 0.0  # along the flow
     breadth: float = 0.0
     card: Card | None = None
+    margin: float = 0.0  # of its breadth, on each side of the card
     across: float = 0.0
     before: list[Slot] = field(default_factory=list)
     after: list[Slot] = field(default_factory=list)
@@ -69,7 +71,7 @@ def _arrange(figure: Figure) -> None:
     stacks, chains = _slots(figure)
     _order(stacks)
     _spread(stacks)
-    labelled = [] if figure.dense else [link for link in figure.links if link.lines]
+    labelled = [] if figure.dense else [link for link in chains if link.lines]
     sizes = {link: figure.extent(*label_size(link)) for link in labelled}
     leaves, lands = _ports(chains, figure.dense)
 
@@ -104,7 +106,9 @@ def _arrange(figure: Figure) -> None:
         for slot in stack:
             if card := slot.card:
                 card.x, card.y = at((starts[column] + ends[column]) / 2, slot.across)
-                card.width, card.height = figure.extent(lengths[column], slot.breadth)
+                card.width, card.height = figure.extent(lengths[column], slot.breadth - 2 * slot.margin)
+                for link, route, label_at in _loops(figure, slot, starts[column], ends[column]):
+                    link.route, link.label_at = [at(*point) for point in route], at(*label_at)
     for link, (first, *middle, last) in chains.items():
         stops = [(ends[first.column], leaves[link])]
         if link in label_across:
@@ -113,29 +117,56 @@ def _arrange(figure: Figure) -> None:
             link.label_at = at(centre, label_across[link])
         for slot in middle:
             stops += [(side[slot.column], slot.across) for side in (starts, ends)]
-        route = _curve([*stops, (starts[last.column], lands[link])], figure.dense and not middle)
+        stops.append((starts[last.column], lands[link]))
+        route = _curve(stops[::-1] if link.returns else stops, figure.dense and not middle)
         link.route = [at(*point) for point in route]
+
+
+def _own_links(figure: Figure, card: Card | None) -> list[Link]:
+    return [link for link in figure.links if link.returns and link.source is link.target is card]
+
+
+def _loops(figure: Figure, slot: Slot, start: float, end: float) -> Iterator[tuple[Link, list[Point], Point]]:
+    """A route and a label's place for each link from the card to itself, in the slot's margin."""
+    if not slot.margin:
+        return
+    side = slot.across + slot.breadth / 2 - slot.margin
+    middle, half, reach = (start + end) / 2, min((end - start) / 2 - 8, 22), side
+    for link in _own_links(figure, slot.card):
+        bend, room = reach + LOOP, figure.extent(*label_size(link))[1]
+        out, back = middle + half, middle - half
+        route = [(out, side), (out, bend + 8), (back, bend + 8), (back, side + 13)]
+        yield link, route + straight(route[-1], (back, side))[1:], (middle, bend + 5 + room / 2)
+        reach = bend + room
 
 
 def _slots(figure: Figure) -> tuple[list[list[Slot]], dict[Link, list[Slot]]]:
     """The slots of each column, and the slots that each link runs through."""
     index = {card: i for i, card in enumerate(figure.cards)}
-    column = columns(len(index), [(index[k.source], index[k.target]) for k in figure.links])
+    links = [link for link in figure.links if link.source is not link.target]
+    # A link that returns is laid out as if it ran forwards.
+    pairs = [(index[k.source], index[k.target])[:: -1 if k.returns else 1] for k in links]
+    pairs += pairwise(range(len(index))) if figure.in_a_row else []
+    column = columns(len(index), pairs)
+    looped = {link.source for link in figure.links if link.source is link.target}
     stacks: list[list[Slot]] = [[] for _ in range(max(column) + 1)]
 
     def place(card: Card | None, column: int) -> Slot:
         length, breadth = figure.extent(card.width, card.height) if card else (0, 0)
-        stacks[column].append(Slot(column, length, breadth, card))
+        own = _own_links(figure, card) if card in looped else []
+        margin = sum(LOOP + 5 + figure.extent(*label_size(link))[1] for link in own)
+        stacks[column].append(Slot(column, length, breadth + 2 * margin, card, margin))
         return stacks[column][-1]
 
     home = {card: place(card, column[i]) for card, i in index.items()}
     fed, chains = {link.target for link in figure.links}, {}
-    uses = {(link.source, home[link.target].column) for link in figure.links}
+    uses = {(link.source, home[link.target].column) for link in links}
     busy = Counter(card for card, _ in uses)
-    for link in figure.links:
-        first, last = home[link.source], home[link.target]
+    for link in links:
+        first, last = (home[link.source], home[link.target])[:: -1 if link.returns else 1]
         reach = 2 if busy[link.source] > BUSY else REACH
-        if link.source not in fed and last.column - first.column >= reach:
+        is_leaf = link.source not in fed and not (link.returns or figure.in_a_row)
+        if is_leaf and last.column - first.column >= reach:
             link.source = replace(link.source, caption="again")
             figure.cards.append(link.source)
             first = place(link.source, last.column - 1)
@@ -216,7 +247,7 @@ def _ports(chains: dict[Link, list[Slot]], dense: bool) -> list[dict[Link, float
     for port, end, neighbour in zip(ports, (0, -1), (1, -2), strict=True):
         for slot, links in _grouped(chains, [chain[end] for chain in chains.values()]).items():
             links.sort(key=lambda link: chains[link][neighbour].across)
-            pitch = min(2 if dense else 22, (slot.breadth - 6) / len(links))
+            pitch = min(2 if dense else 22, (slot.breadth - 2 * slot.margin - 6) / len(links))
             for i, link in enumerate(links):
                 port[link] = slot.across + pitch * (i - (len(links) - 1) / 2)
     return ports
@@ -227,7 +258,8 @@ def _curve(stops: list[Point], direct: bool) -> list[Point]:
     if direct:
         return straight(stops[0], stops[-1])
     end = stops[-1]
-    stops, route = [*stops[:-1], (end[0] - 13, end[1])], stops[:1]
+    run_in = 13 if end[0] > stops[0][0] else -13
+    stops, route = [*stops[:-1], (end[0] - run_in, end[1])], stops[:1]
     for (u0, v0), (u1, v1) in pairwise(stops):
         route += [((u0 + u1) / 2, v0), ((u0 + u1) / 2, v1), (u1, v1)]
     return route + straight(stops[-1], end)[1:]

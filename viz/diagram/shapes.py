@@ -1,6 +1,7 @@
 """A laid-out figure as boxes, curves and texts, which every file format paints alike."""
 
 import math
+import textwrap
 from typing import NamedTuple
 
 from viz.diagram.figure import Card, Figure, Label, Link, Point
@@ -11,6 +12,8 @@ HEAD, ROW, PAD, MARGIN = 28, 19, 9, 18  # a card's heading and rows; space insid
 NAME, NUMBER, SMALL = 17, 14, 12.5  # type sizes
 KEY = 42  # room for a row's key, such as "value"
 STACK = 8  # how far the sheets of a folded group stick out
+CODE_COLUMNS, GAUGE = 56, 90  # characters in a row of code; the height of a full gauge
+WRONG = "≠ "  # before a rival's number that is not the right one
 
 
 class Box(NamedTuple):
@@ -67,7 +70,26 @@ def name_width(name: Label, size: float = NAME) -> float:
     return text_width(name.base, size, bold=True) + scripts
 
 
+def code_lines(card: Card) -> list[str]:
+    """A line of code is broken at spaces, and cut short if it would take over three rows."""
+    return textwrap.wrap(card.name.base, CODE_COLUMNS, max_lines=3, placeholder=" …") or [""]
+
+
+def _bars_width(card: Card) -> float:
+    return min(5 * len(card.bars), 90)
+
+
 def card_size(card: Card) -> Point:
+    if card.shape == "gauge":
+        texts = [card.name.base, *card.rows.values()]
+        width = max(text_width(text, NUMBER, bold=True) for text in texts)
+        return width + 2 * PAD, HEAD + GAUGE + ROW * len(card.rows) + 14
+    if card.shape == "code":
+        lines = code_lines(card)
+        rows = [text_width(f"{key} {text}", SMALL, bold=True) for key, text in card.rows.items()]
+        foot = text_width(card.caption, SMALL) + _bars_width(card) + max(rows) + 16
+        width = max(foot, *(text_width(line, NUMBER) for line in lines))
+        return width + 2 * PAD, 9 + 18 * len(lines) + ROW * len(rows) + 5
     rows = [KEY + text_width(text, NUMBER, key != "value") for key, text in card.rows.items()]
     head = name_width(card.name) + text_width(card.caption, SMALL) + 12
     extra = STACK if card.shape == "stack" else 0
@@ -110,6 +132,8 @@ def link_colour(link: Link) -> str:
         return "idle"
     if math.isnan(link.flow):
         return "ink"
+    if link.kind in ("size", "carried"):
+        return link.kind
     return "mixed" if link.kind == "mixed" else "positive" if link.flow > 0 else "negative"
 
 
@@ -142,7 +166,7 @@ def _label(link: Link, at: Point) -> list[Shape]:
     shapes: list[Shape] = [Box(x, y, *label_size(link), "paper", link_colour(link), 1)]
     for i, line in enumerate(link.lines):
         middle = y + 15 * (i - (len(link.lines) - 1) / 2)
-        shapes.append(Text(x, middle, line, SMALL, ink, "middle", part=f"line{i}"))
+        shapes.append(Text(x, middle, line, SMALL, _ink(line, ink), "middle", part=f"line{i}"))
     return shapes
 
 
@@ -174,8 +198,11 @@ def _card(card: Card) -> list[Shape]:
         shapes += _name(card.name, x - name_width(card.name) / 2, top, NAME, ink)
         for i, (key, text) in enumerate(card.rows.items(), 1):
             line = text if key == "value" else f"{key} {text}"
-            shapes.append(Text(x, top + 3 + 16 * i, line, SMALL + 0.5, ink, "middle", part=key))
+            shapes.append(Text(x, top + 3 + 16 * i, line, SMALL + 0.5, _ink(text, ink), "middle", part=key))
         return shapes
+    if card.shape in ("code", "gauge"):
+        paint = _code if card.shape == "code" else _gauge
+        return [*shapes, Box(x, y, w, h, tint, rim, 1.4, part="frame"), *paint(card, ink, muted)]
     if card.shape == "stack":
         x, y, w, h = x - STACK / 2, y - STACK / 2, w - STACK, h - STACK
         shapes += [Box(x + d, y + d, w, h, tint, rim, 1) for d in (STACK, STACK / 2)]
@@ -189,8 +216,53 @@ def _card(card: Card) -> list[Shape]:
     for i, (key, text) in enumerate(card.rows.items()):
         middle = top + HEAD + 2 + ROW * (i + 0.5)
         shapes.append(Text(left, middle, key, SMALL, muted))
-        shapes.append(Text(right, middle, text, NUMBER, ink, "end", key != "value", part=key))
+        shapes.append(Text(right, middle, text, NUMBER, _ink(text, ink), "end", key != "value", key))
     return shapes
+
+
+def _bar(x: float, base: float, height: float, width: float, colour: str) -> Curve:
+    return Curve(straight((x, base), (x, base - max(height, 0.5))), colour, width, part="bar")
+
+
+def _code(card: Card, ink: str, muted: str) -> list[Shape]:
+    """The code, and under it its place, its repeats' bars and its gradient."""
+    left, right = card.x - card.width / 2 + PAD, card.x + card.width / 2 - PAD
+    bottom, foot = card.y + card.height / 2 - 3, ROW * len(card.rows) + 2
+    lines = code_lines(card)
+    top = card.y - (foot + 3) / 2 - 9 * (len(lines) - 1)
+    shapes: list[Shape] = [Box(card.x, bottom - foot / 2, card.width - 6, foot, "card")]
+    shapes += [Text(left, top + 18 * i, line, NUMBER, ink) for i, line in enumerate(lines)]
+    y = bottom - foot + 1 + ROW / 2
+    shapes.append(Text(left, y, card.caption, SMALL, muted))
+    room = max(text_width(text, SMALL, bold=True) for text in card.rows.values()) + 2
+    for i, (key, text) in enumerate(card.rows.items()):
+        shapes.append(Text(right - room, y + ROW * i, key, SMALL, muted, "end"))
+        shapes.append(Text(right, y + ROW * i, text, SMALL, _ink(text, ink), "end", True, key))
+    end = right - room - max(text_width(key, SMALL) for key in card.rows) - 4
+    for i, height in enumerate(card.bars):
+        pitch = _bars_width(card) / len(card.bars)
+        x = end - pitch * (len(card.bars) - i - 0.5)
+        shapes.append(_bar(x, y + 7, 14 * height, 0.75 * pitch, "size" if ink == "ink" else ink))
+    return shapes
+
+
+def _gauge(card: Card, ink: str, muted: str) -> list[Shape]:
+    """A repeat's name, and its gradient as one tall bar."""
+    x, top = card.x, card.y - card.height / 2
+    base = top + HEAD + GAUGE + 6
+    shapes: list[Shape] = [
+        Box(x, card.y + HEAD / 2 - 1.5, card.width - 6, card.height - HEAD - 3, "card"),
+        Text(x, top + HEAD / 2 + 0.5, card.name.base, NUMBER, ink, "middle", bold=True),
+        _bar(x, base, GAUGE * card.bars[0], 26, "size" if ink == "ink" else ink),
+    ]
+    for i, (key, text) in enumerate(card.rows.items()):
+        y = base + 3 + ROW * (i + 0.5)
+        shapes.append(Text(x, y, text, NUMBER, _ink(text, ink), "middle", True, key))
+    return shapes
+
+
+def _ink(text: str, ink: str) -> str:
+    return "negative" if WRONG in text and ink == "ink" else ink
 
 
 def legend_entries(figure: Figure, scale: Scale) -> list[tuple[str, float, str]]:
@@ -204,6 +276,11 @@ def legend_entries(figure: Figure, scale: Scale) -> list[tuple[str, float, str]]
         entries += [(sign, 3, sign) for sign in ("positive", "negative")]
         entries += [("mixed", 3, "both")] if "mixed" in colours else []
         entries += [("muted", scale.width(size), number(size, 2)) for size in scale.samples()]
+    elif colours & {"size", "carried"}:
+        entries.append(("", 0, f"size of the {figure.measure}:"))
+        entries += [("size", scale.width(size), number(size, 2)) for size in scale.samples()]
+    if "carried" in colours:
+        entries.append(("carried", 3, "from one repeat to a later one"))
     if "ink" in colours:
         entries.append(("ink", -2, "NaN"))
     if any(link.kind == "closed" for link in figure.links):

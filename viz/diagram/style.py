@@ -21,6 +21,8 @@ _COLOURS = {
     "positive": ("#0072b2", "#56b4e9"),
     "negative": ("#d55e00", "#f58a3c"),
     "mixed": ("#76808f", "#8d98a9"),
+    "size": ("#3f6f9f", "#7fb0e0"),
+    "carried": ("#b8548c", "#dd8fba"),
     "glow": ("#ffe58a", "#6f5e1c"),
     "input": ("#d3f1e6", "#14463a"),
     "input-rim": ("#009e73", "#35c79d"),

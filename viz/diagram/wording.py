@@ -85,3 +85,8 @@ def repeats(graph: Graph) -> str | None:
 def cautions(graph: Graph, notation: str) -> list[str]:
     words = Words(graph, notation)
     return [text for text in (words.stale(), words.inconstant()) if text]
+
+
+def paths_note(graph: Graph, leaf: Node, notation: str, digits: int) -> str:
+    name, grad = short(graph.name(leaf, notation)), number(leaf.grad, digits)
+    return f"The paths from {name}. Their products sum to its gradient: {grad}."

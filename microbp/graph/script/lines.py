@@ -53,9 +53,10 @@ class LineTracer:
         self._sites: dict[tuple[int, int, int], Site] = {}
         self._codes: list[CodeType] = []
 
-    def follows(self, code: CodeType) -> bool:
-        """Whether the lines of this code count. If not, its nodes go to the line that called it."""
-        return is_users(code.co_filename)
+    @property
+    def chooses(self) -> bool:
+        """Whether the running statement holds a comparison, max or min."""
+        return self.running is not None and self.running.statement.chooses
 
     def enter(self, frame: FrameType, event: str, argument: Any) -> Any:
         code = frame.f_code
@@ -66,7 +67,7 @@ class LineTracer:
         try:
             source = self._sources[id(code)]
         except KeyError:
-            source = self._sources[id(code)] = source_of(code) if self.follows(code) else None
+            source = self._sources[id(code)] = source_of(code) if is_users(code.co_filename) else None
             self._codes.append(code)
         if source is None:
             return None
@@ -129,8 +130,8 @@ class LineTracer:
 
     def _read_data(self, node: Value) -> Any:
         """A number that is only logged does no harm, so it counts once another node is made."""
-        if (call := self.running) and is_users(sys._getframe(1).f_code.co_filename):
-            if call.statement.chooses:
+        if self.running and is_users(sys._getframe(1).f_code.co_filename):
+            if self.chooses:
                 note_branch(node, simple=False)
             else:
                 self._read.append(node)

@@ -1,0 +1,190 @@
+"""The code view: backward through the user's lines, as a debugger goes forward through them."""
+
+from collections.abc import Iterator
+from functools import partial
+from math import ceil
+from typing import NamedTuple
+
+from microbp.explain.formulas import Form, Line, Number, Word, call, equation, note
+from microbp.explain.frames import Frame
+from microbp.explain.nodes import node_frame, update_frames
+from microbp.explain.writing import Writer
+from microbp.graph import Node, Outline, Part, Series, Site, Transfer, Update, norm
+from microbp.support.text import counted, figure, listing
+
+MAX_BARS, MAX_SENT = 16, 12  # rows in one frame, unless every one is asked for
+BAR_WIDTH = 30  # characters
+MEASURE = "A gradient's size is its Euclidean norm: the root of the sum of its squares."
+
+
+class CodeStep(NamedTuple):
+    frame: Frame
+    part: Part | None  # the line, loop, call, repeat or node that the frame is about
+
+
+def code_view(write: Writer, update: Update | None, every: bool) -> list[Frame]:
+    return [step.frame for step in code_steps(write, write.graph.outline, update, every)]
+
+
+def code_steps(
+    write: Writer, outline: Outline, update: Update | None = None, every: bool = False
+) -> list[CodeStep]:
+    """A frame for each part, last first. The whole pass also has an opening and its weights."""
+    frames = _Frames(write, outline, every)
+    steps = [CodeStep(frames.of(part), part) for part in reversed(outline.steps)]
+    if outline.around:
+        return steps
+    closing = [*frames.leaves(), *update_frames(write, update, every)]
+    return [CodeStep(frames.opening(), None), *steps, *(CodeStep(x, None) for x in closing)]
+
+
+class _Frames:
+    def __init__(self, write: Writer, outline: Outline, every: bool) -> None:
+        self.write, self.outline, self.every, self.graph = write, outline, every, write.graph
+
+    def opening(self) -> Frame:
+        output, parts = self.graph.output, self.outline.parts
+        lines = [
+            Line("forward", equation(self.write.name(output), self._number(output.value))),
+            note(
+                f"{counted(len(self.graph.nodes), 'node')}, in {counted(len(parts), 'part')} of "
+                "the code. Each step takes a line with all its runs, and can be stepped into."
+            ),
+            note(MEASURE),
+        ]
+        return Frame("problem", "Backward through the code", [*lines, *self.write.warnings])
+
+    def leaves(self) -> Iterator[Frame]:
+        if sources := self.outline.sources:
+            lines = [self._gradient(self._title(p), p, self.outline.leaves_counted(p)) for p in sources]
+            nodes = [leaf for part in sources for leaf in part.nodes]
+            yield Frame("backward", "What has reached the leaves", lines, nodes)
+
+    def of(self, part: Part) -> Frame:
+        if part.kind == "node":
+            node = part.nodes[0]
+            if node.op is not None:
+                return node_frame(self.write, node, self.every)
+            lines = [Line("forward", self.write.forward(node)), self._gradient("", part, "a leaf")]
+            return Frame("backward", self._title(part), lines, [node])
+        lines = [note(self._extent(part))]
+        if part.kind == "repeat" and part.site:
+            lines.insert(0, Line("source", None, f"{part.where}: {part.site.text}"))
+        if part.kind != "loop":
+            lines += [*self._arrival(part), *self._sent(part)]
+        lines += self._repeats(part)
+        title = f"{part.where}: {part.title}" if part.site and part.kind != "repeat" else part.title
+        title += f"  ({part.layer})" if part.layer else ""
+        return Frame("backward", title, lines, part.nodes, partial(self._inside, part))
+
+    def _inside(self, part: Part) -> list[Frame]:
+        steps = code_steps(self.write, self.outline.inside(part), None, self.every)
+        return [step.frame for step in steps]
+
+    def _number(self, x: float) -> Number:
+        return Number(x, self.write.digits)
+
+    def _title(self, part: Part) -> str:
+        named = len(part.nodes) == 1 and not part.title
+        return self.write.words.name(part.nodes[0]) if named else part.title or "unnamed leaves"
+
+    def _place(self, part: Part) -> str:
+        if part.site is None or part.kind == "repeat":
+            return self._title(part)
+        if part.kind == "call":
+            return f"the call {part.title}"
+        return f"line {part.site.line}" + (f" ({part.layer})" if part.layer else "")
+
+    def _extent(self, part: Part) -> str:
+        text = counted(len(part.nodes), "node")
+        if len(part.runs) > 1:
+            text += f" in {len(part.runs):,} {'repeats' if part.kind == 'loop' else 'runs'}"
+        stack = part.scope.stack()[:-1] if part.scope else []
+        functions = [scope.site.function for scope in stack if scope.site.function]
+        return f"{text}, in {' → '.join(functions[-3:])}." if functions else f"{text}."
+
+    def _gradient(self, name: str, part: Part, remark: str, nodes: list[Node] | None = None) -> Line:
+        """A single node's gradient keeps its sign."""
+        arrived = self.outline.arrived(part)
+        nodes = list(arrived) if nodes is None else nodes
+        if (size := norm([arrived[node] for node in nodes])) is None:
+            return note(f"No gradient reaches {name or 'it'}: every way leads through a closed gate.")
+        word = Word(name) if name else self.write.name(nodes[0]) if len(nodes) == 1 else Word("result")
+        slope = Form("d", self.write.name(self.graph.output), word)
+        if len(nodes) == 1:
+            return Line("gradient", equation(slope, self._number(arrived[nodes[0]] or 0.0)), remark)
+        return Line("gradient", equation(call("abs", slope), self._number(size)), remark)
+
+    def _arrival(self, part: Part) -> Iterator[Line]:
+        results: dict[str, list[Node]] = {}
+        for node in self.outline.arrived(part):
+            results.setdefault(self.outline.variable(node, part), []).append(node)
+        for name, nodes in results.items():
+            remark = "the pass starts here"
+            if senders := self.outline.senders(nodes):
+                places = listing(list(dict.fromkeys(map(self._place, senders))), 4)
+                at = f" at {len(nodes):,} nodes," if len(nodes) > 1 else ""
+                remark = f"arrives{at} from {places}"
+            yield self._gradient(name, part, remark, nodes)
+
+    def _sent(self, part: Part) -> Iterator[Line]:
+        sent = [transfer for transfer in self.outline.transfers if transfer.target is part]
+        sent.sort(key=lambda transfer: transfer.source.kind == "leaves")
+        shown = sent if self.every else sent[:MAX_SENT]
+        yield from (Line("chain", None, self._transfer(transfer)) for transfer in shown)
+        if len(shown) < len(sent):
+            yield note(f"⋯ and to {len(sent) - len(shown):,} more (every=True or --all).")
+        if not sent:
+            yield note("It uses no other node, so the gradient stops here.")
+
+    def _transfer(self, transfer: Transfer) -> str:
+        source, grads = transfer.source, list(transfer.grads.values())
+        if source.kind == "leaves":
+            to = f"{self._title(source)} ({self.outline.leaves_counted(source, len(grads))})"
+        elif source.kind == "node":
+            to = self._title(source)
+        else:
+            name = source.title if source.kind == "outside" and source.named else transfer.variable
+            nodes = f"{counted(len(grads), 'node')} of {self._place(source)}"
+            to = f"{name} ({nodes})" if name else nodes
+        loops = [site for site in transfer.carriers if site]
+        if loops and not self.outline.side_by_side:
+            when = "this and earlier" if None in transfer.carriers else "earlier"
+            to += f", in {when} {listing(list(map(carrier_name, loops)))}"
+        if transfer.size is None:
+            return f"Sends nothing to {to}: the gates are closed."
+        amount = grads[0] if len(grads) == 1 else transfer.size
+        return f"Sends {figure(amount or 0.0, self.write.digits)} to {to}."
+
+    def _repeats(self, part: Part) -> Iterator[Line]:
+        """The loop along which the gradient changes most gets a bar for each repeat."""
+        if self.outline.side_by_side:
+            yield note("The size of the gradient that arrives at each, on a log scale:")
+            yield from self._bars(self.outline.row, self.outline.parts.index(part))
+        for k, series in enumerate(self.outline.series(part)):
+            assert series.loop is not None
+            over = f"each of the {len(series.sizes):,} {carrier_name(series.loop)}"
+            if k or self.outline.side_by_side or not series.varies:
+                known = [size for size in series.sizes if size is not None]
+                ends = dict.fromkeys(figure(f(known, default=0), 2) for f in (min, max))
+                yield note(f"In {over}, the size that arrives is {' to '.join(ends)}.")
+            else:
+                yield note(f"The size that arrives in {over}, on a log scale:")
+                yield from self._bars(series)
+
+    def _bars(self, series: Series, here: int | None = None) -> Iterator[Line]:
+        count, heights = len(series.sizes), series.heights()
+        stride = 1 if self.every else ceil(count / MAX_BARS)
+        shown = [k for k in range(count) if not k % stride or k in (count - 1, here)]
+        width = max(len(series.names[k]) for k in shown)
+        for k in shown:
+            bar, size = "█" * ceil(BAR_WIDTH * heights[k]), series.sizes[k]
+            amount = "none" if size is None else figure(size, self.write.digits)
+            row = f"{series.names[k]:<{width}}  {bar:·<{BAR_WIDTH}}  {amount}"
+            yield Line("bar", None, row + "  ←" * (k == here))
+        if stride > 1:
+            yield note(f"These are {len(shown)} of the {count:,} (every=True or --all).")
+
+
+def carrier_name(site: Site) -> str:
+    return f"repeats of line {site.line}" if site.kind == "loop" else f"calls of {site.text}"
