@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from microbp.explain.brackets import CLOSING, OPENING
 from microbp.explain.formulas import Formula, Line, Word
-from microbp.explain.plain_text import WIDTH, text_rows
+from microbp.explain.plain_text import text_rows
+from microbp.support.blocks import WIDTH
 from microbp.explain.tex import tex_text
 from microbp.support.files import file_format, write_atomically
 

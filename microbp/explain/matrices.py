@@ -9,7 +9,15 @@ from collections.abc import Callable, Iterator, Sequence
 from microbp.explain.algebra.arrays import Arrays, entrywise
 from microbp.explain.algebra.expressions import legend
 from microbp.explain.algebra.layers import Operand, value_of
-from microbp.explain.algebra.network import ALPHA, REST, SAMPLE, SAMPLES, Network, change_in
+from microbp.explain.algebra.network import (
+    ALPHA,
+    REST,
+    SAMPLE,
+    SAMPLES,
+    Network,
+    change_in,
+    of_sample,
+)
 from microbp.explain.algebra.rules import OUTPUT, SUM, TARGET, WEIGHT
 from microbp.explain.algebra.simplify import simplified
 from microbp.explain.formulas import (
@@ -218,12 +226,14 @@ class _Matrices:
             ]
         if l == net.last and net.samples > 1 and net.loss.separate:
             ending = ", so it has no 1/N" if net.loss.mean else ""
-            lines.append(note(f"Each column is of its own sample's loss{ending}."))
+            lines.append(note(f"Column {SAMPLE} is of sample {SAMPLE}'s own loss{ending}."))
         title = net.title(l) if self.lecture else f"BP{1 if l == net.last else 2}, layer {l + 2}"
         return self.frame("backward", f"{title}: {delta}", lines, l)
 
     def nabla(self) -> Formula:
-        return Form("∇", Word(self.net.output(self.net.last).name.base), self.net.J)
+        net = self.net
+        J = of_sample(net.J) if net.samples > 1 and net.loss.separate else net.J
+        return Form("∇", Word(net.output(net.last).name.base), J)
 
     def from_loss(self) -> tuple[Formula | None, str]:
         net, rule = self.net, self.net.loss.rule

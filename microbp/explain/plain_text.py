@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 from microbp.explain.brackets import Matrix
 from microbp.explain.formulas import INFIX, Form, Formula, Line, Word
-from microbp.support.blocks import ROUND, Block, beside, bracketed, fenced
-
-WIDTH = 80
+from microbp.support.blocks import ROUND, WIDTH, Block, beside, bracketed, fenced
 
 
 class _Piece(NamedTuple):

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from microbp.nn.losses import sigmoid_cross_entropy, softmax_cross_entropy, squared_error
 from microbp.support.arguments import table
+from microbp.support.blocks import captioned
+from microbp.support.text import figure
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -28,12 +30,25 @@ class MatrixPass(NamedTuple):
     grads: list[tuple[Array, Array]]  # the means of ∂C/∂w and ∂C/∂b, as in net.get_grads()
     cost: float  # the mean of C
 
+    def __repr__(self) -> str:
+        """As matrices, with the layers numbered as Nielsen does: the input is layer 1."""
+        parts = [f"C = {figure(self.cost)}"]
+        for l, (z, a, delta, (w, b)) in enumerate(zip(*self[:4], strict=True), 2):
+            named = {f"z^{l}": z, f"a^{l}": a, f"δ^{l}": delta, f"∂C/∂b^{l}": b, f"∂C/∂w^{l}": w}
+            parts.append(captioned(named))
+        return "\n\n".join(parts)
 
-def matrix_backprop(net: MLP, X: Any, T: Any, loss: Any = squared_error) -> MatrixPass:
-    """BP1 to BP4 for one sample, or for a mini-batch with one sample in each row of X and T."""
+
+def matrix_backprop(
+    net: MLP, X: Any, T: Any, loss: Any = squared_error, columns: bool = False
+) -> MatrixPass:
+    """BP1 to BP4 for one sample, or for a mini-batch with one sample in each row of X and T.
+
+    A sample may also be Nielsen's column vector. With `columns=True`, each column is one.
+    """
     import numpy as np
 
-    x, t, single = _columns(net, X, T)
+    x, t, form = _columns(net, X, T, columns)
     if loss in (sigmoid_cross_entropy, softmax_cross_entropy):
         loss(net(x[:, 0]), t[:, np.abs(t - 0.5).max(axis=0).argmax()])  # which refuses a misuse
     w, b = zip(*net.get_weights(), strict=True)
@@ -54,7 +69,9 @@ def matrix_backprop(net: MLP, X: Any, T: Any, loss: Any = squared_error) -> Matr
 
     for layer, nabla in zip(net.layers, nabla_b, strict=True):
         nabla[[unit.b is None for unit in layer.neurons]] = 0.0  # no bias, so no gradient
-    z, a, delta = ([v[:, 0] if single else v for v in vs] for vs in (z, a[1:], delta))
+    if form == "columns":
+        nabla_b = [nabla[:, None] for nabla in nabla_b]
+    z, a, delta = ([v[:, 0] if form == "flat" else v for v in vs] for vs in (z, a[1:], delta))
     return MatrixPass(z, a, delta, list(zip(nabla_w, nabla_b, strict=True)), float(np.mean(cost)))
 
 
@@ -96,17 +113,34 @@ def _cost(loss: Any, a: Array, t: Array) -> tuple[Array, Array]:
     raise ValueError("loss is squared_error, sigmoid_cross_entropy or softmax_cross_entropy")
 
 
-def _columns(net: MLP, X: Any, T: Any) -> tuple[Array, Array, bool]:
-    """The samples as columns, and whether X was one bare sample."""
+def _columns(net: MLP, X: Any, T: Any, columns: bool) -> tuple[Array, Array, str]:
+    """The samples as columns, and the form they came in: "flat" for one, "rows" or "columns"."""
     import numpy as np
 
-    x, t = (table(name, [v] if np.isscalar(v) else v) for name, v in (("X", X), ("T", T)))
     n, k = net.sizes[0], net.sizes[-1]
-    if single := np.ndim(X) < 2 and (n > 1 or len(x) == 1):
-        x, t = x.reshape(1, -1), t.reshape(1, -1)
+    if listed := _is_list_of_columns(X):  # as in Nielsen's mini-batches
+        X, T = np.asarray(X)[:, :, 0], np.asarray(T)[:, :, 0] if _is_list_of_columns(T) else T
+    x, t = (table(name, [v] if np.isscalar(v) else v) for name, v in (("X", X), ("T", T)))
+    form = "columns" if listed else "rows"
+    is_column = x.shape == (n, 1) and t.shape == (k, 1) and n * k > 1  # and so cannot be rows
+    if np.ndim(X) < 2 and (n > 1 or len(x) == 1):
+        x, t, form = x.reshape(1, -1), t.reshape(1, -1), "flat"
+    elif np.ndim(X) == 2 and not listed and (columns or is_column):
+        x, t, form = x.T, t.reshape(1, -1) if k == 1 and np.ndim(T) < 2 else t.T, "columns"
     if x.shape[1] != n or t.shape != (len(x), k):
+        fits = form == "rows" and len(x) == n and t.shape in ((k, x.shape[1]), (x.shape[1], 1))
         raise ValueError(
             f"the network has {n} input(s) and {k} output(s), but X has {len(x)} sample(s) of "
             f"{x.shape[1]} and T has {len(t)} of {t.shape[1]}"
+            + (": if each column is a sample, pass columns=True" if fits else "")
         )
-    return x.T, t.T, single
+    return x.T, t.T, form
+
+
+def _is_list_of_columns(X: Any) -> bool:
+    import numpy as np
+
+    try:
+        return np.shape(X)[2:] == (1,)
+    except ValueError:  # ragged, which `table` explains
+        return False

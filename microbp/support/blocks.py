@@ -4,12 +4,15 @@ Each sign that is drawn here has a spelling of one character in `streams`, so co
 on output that lacks it.
 """
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from microbp.support.text import figure
 
 T = TypeVar("T")
 Block = list[str]
 
+WIDTH = 80
 MAX_WHOLE = 5  # rows or columns; of more, a matrix shows the first two and the last
 SQUARE, ROUND = ("[⎡⎢⎣", "]⎤⎥⎦"), ("(⎛⎜⎝", ")⎞⎟⎠")  # one row; or the top, middle and bottom
 
@@ -51,3 +54,19 @@ def shown_entries(
     """The entries that are shown, with None where some are left out. No other is asked for."""
     rows, columns = (range(n) if n <= most else [*range(most // 2), None, n - 1] for n in shape)
     return [[None if i is None or j is None else entry(i, j) for j in columns] for i in rows]
+
+
+def captioned(arrays: Mapping[str, Any]) -> str:
+    """NumPy's matrices and vectors, each under its name, as many abreast as there is room for."""
+    rows: list[list[Block]] = []
+    for name, array in arrays.items():
+        matrix = array.reshape(len(array), -1)
+        entries = shown_entries(matrix.shape, matrix.item)
+        block = bracketed([[None if x is None else figure(x) for x in row] for row in entries])
+        if max(matrix.shape) > MAX_WHOLE:
+            name = "{}, {} by {}".format(name, *matrix.shape)
+        width = max(len(name), len(block[0])) + 3
+        if not rows or sum(len(other[0]) for other in rows[-1]) + width > WIDTH + 3:
+            rows.append([])
+        rows[-1].append([row.ljust(width) for row in (name, *block)])
+    return "\n".join(row.rstrip() for blocks in rows for row in beside(blocks))
