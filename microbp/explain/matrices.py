@@ -325,7 +325,8 @@ class _Matrices:
             lines = [note(f"{net.J} after the update is not known: {update.why_unknown}.")]
         else:
             was = f"it was {Number(output.value, digits)}"
-            lines = [Line("forward", equation(net.J, Number(update.values[output], digits)), was)]
+            new = equation(Word(Name(str(net.J), "new")), Number(update.values[output], digits))
+            lines = [Line("forward", new, was)]
         if fixed := [p.name for p in (*self.w, *self.b) if p.nodes and not net.moved(p.nodes)]:
             lines.append(note(f"The update leaves {listing(fixed)} alone."))
         return Frame("update", "After the update", lines, [output])
