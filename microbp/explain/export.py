@@ -9,8 +9,8 @@ from typing import NamedTuple
 from microbp.explain.brackets import CLOSING, OPENING
 from microbp.explain.formulas import Formula, Line, Word
 from microbp.explain.plain_text import text_rows
-from microbp.support.blocks import WIDTH
 from microbp.explain.tex import tex_text
+from microbp.support.blocks import WIDTH
 from microbp.support.files import file_format, write_atomically
 
 ROWS_A_PAGE = 36
@@ -33,8 +33,8 @@ class Grid(NamedTuple):
 
 
 def indent(line: Line) -> int:
-    """A line about one input stands further in than the step's own."""
-    return 2 if line.node is None else 4 if line.kind != "total" else 6
+    """A running total stands further in than the line that adds to it."""
+    return 4 if line.kind == "total" else 2
 
 
 def step_text(title: str, lines: Iterable[Line]) -> str:

@@ -4,20 +4,21 @@ The equations come from the layers' shape, and every entry is a number of the gr
 column, whose δ is of its own loss, so a mean's 1/N first appears in the gradients of the weights.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from microbp.explain.algebra.arrays import Arrays, entrywise
+from microbp.explain.algebra.arrays import entrywise
 from microbp.explain.algebra.expressions import legend
 from microbp.explain.algebra.layers import Operand, value_of
 from microbp.explain.algebra.network import (
-    ALPHA,
     REST,
     SAMPLE,
     SAMPLES,
     Network,
     change_in,
+    last_change_in,
     of_sample,
 )
+from microbp.explain.algebra.pass_matrices import Parameters, PassMatrices
 from microbp.explain.algebra.rules import OUTPUT, SUM, TARGET, WEIGHT
 from microbp.explain.algebra.simplify import simplified
 from microbp.explain.formulas import (
@@ -33,128 +34,46 @@ from microbp.explain.formulas import (
     note,
 )
 from microbp.explain.frames import Frame, Phase
-from microbp.explain.writing import ETA, Writer
-from microbp.graph import Name, Node, Unit, Update
+from microbp.explain.updating import new_loss, settings
+from microbp.explain.writing import ALPHA, ETA, Writer
+from microbp.graph import Node, Update
 from microbp.support.text import listing
+
+MAX_SMALL = 3  # units in a layer whose δ is found within one frame
 
 
 def matrices(write: Writer, update: Update | None, every: bool) -> Sequence[Frame]:
-    view = _Matrices(Network(write), every)
+    view = _Frames(Network(write), every)
     layers = range(len(view.net.layers))
     return [
-        view.problem(),
+        view.problem(update),
         *map(view.given, layers),
         *map(view.forward, layers),
         view.loss(),
-        *map(view.delta, reversed(layers)),
+        *(frame for l in reversed(layers) for frame in view.delta(l)),
         *map(view.gradients, reversed(layers)),
         *(view.updates(update) if update else ()),
+        *([new_loss(write, update)] if update else ()),
     ]
 
 
-class _Parameters:
-    """A layer's weights or its biases, as they stand in a matrix."""
-
-    def __init__(
-        self,
-        name: Word,
-        shape: tuple[int, int],
-        at: Callable[[int, int], Operand],
-        nodes: list[Node],
-    ) -> None:
-        self.name, self.shape, self.at, self.nodes = name, shape, at, nodes
-        self.gradient: Formula = name  # until the backward pass has named it
-
-
-class _Matrices:
+class _Frames:
     def __init__(self, net: Network, every: bool) -> None:
-        self.net, self.write, self.graph, self.lecture = net, net.write, net.graph, net.lecture
-        self.arrays = Arrays(self.write.digits, every)
-        self.arrays.scalar(SAMPLES, net.samples)
-        self.sign = self.write.notation.sign * net.loss.scale  # from a node's gradient to e and δ
-
-        layers, inputs = list(enumerate(net.layers)), net.layers[0].inputs
-        self.s = [self.of_units(net.sum(l), l, "value", lambda u: u.s.value) for l, _ in layers]
-        self.y = {
-            l: self.of_units(net.output(l), l, "output", lambda u: u.y.value) for l, _ in layers
-        }
-        self.y[-1] = self.arrays.matrix(
-            net.output(-1), (len(inputs[0]), net.samples), lambda k, i: value_of(inputs[i][k])
-        )
-        self.deltas = [
-            self.of_units(net.word("δ", l), l, "delta", lambda u: self.sign * (u.s.grad or 0.0))
-            for l, _ in layers
-        ]
-        self.t = net.target()
-        if targets := net.loss.targets:
-            width = len(net.layers[-1].weights)
-            self.arrays.matrix(
-                self.t, (width, net.samples), lambda j, i: value_of(targets[i * width + j])
-            )
-        self.w = [self.weights(l) for l, _ in layers]
-        self.b = [self.biases(l) for l, _ in layers]
-
-    # The matrices
-
-    def of_units(
-        self, name: Formula, l: int, kind: str, number: Callable[[Unit], float]
-    ) -> Formula:
-        """A number for each unit of a layer, down, and each sample, across."""
-        units = self.net.layers[l].units
-
-        def about(j: int, i: int) -> Quantity | None:
-            if kind in ("error", "delta") and self.net.loss.mean:
-                return None  # it is N times the graph's own
-            return (
-                Quantity("value", units[i][j].y)
-                if kind == "output"
-                else Quantity(kind, units[i][j].s)
-            )
-
-        shape = len(units[0]), len(units)
-        return self.arrays.matrix(name, shape, lambda j, i: number(units[i][j]), about)
-
-    def of_parameters(
-        self, name: Formula, p: _Parameters, number: Callable[[Operand], float], kind: str = ""
-    ) -> Formula:
-        def about(i: int, j: int) -> Quantity | None:
-            return Quantity(kind, p.at(i, j)) if kind and isinstance(p.at(i, j), Node) else None
-
-        return self.arrays.matrix(name, p.shape, lambda i, j: number(p.at(i, j)), about)
-
-    def weights(self, l: int) -> _Parameters:
-        """The lecture's indices are from, to. Nielsen's are to, from."""
-        layer = self.net.layers[l]
-        w, shape = layer.weights, (len(layer.weights), len(layer.weights[0]))
-        if self.lecture:
-            name = self.net.weight(l, letter="W")
-            p = _Parameters(name, shape[::-1], lambda k, j: w[j][k], layer.all_weights)
-        else:
-            p = _Parameters(self.net.weight(l), shape, lambda j, k: w[j][k], layer.all_weights)
-        self.of_parameters(p.name, p, value_of)
-        return p
-
-    def biases(self, l: int) -> _Parameters:
-        layer = self.net.layers[l]
-        shape = 1 if layer.shares_bias else len(layer.biases), 1
-        p = _Parameters(self.net.bias(l), shape, lambda j, _: layer.biases[j], layer.bias_nodes)
-        self.of_parameters(p.name, p, value_of)
-        return p
-
-    def ones(self, index: str, n: int) -> Formula:
-        return self.arrays.matrix(Word(Name("1", index)), (n, 1), lambda *_: 1.0)
+        self.net, self.write, self.lecture = net, net.write, net.lecture
+        self.m = PassMatrices(net, every)
+        self.gradient_of: dict[Word, Formula] = {}
 
     def of_layer(self, f: Formula, l: int) -> Formula:
-        return entrywise(f, {SUM: self.s[l], OUTPUT: self.y[l], TARGET: self.t})
+        return entrywise(f, {SUM: self.m.s[l], OUTPUT: self.m.y[l], TARGET: self.m.t})
 
     def frame(self, phase: Phase, title: str, lines: list[Line], l: int) -> Frame:
-        nodes = list(dict.fromkeys(x for u in self.net.layers[l].firings for x in (u.s, u.y)))
+        nodes = self.net.layers[l].nodes
         return Frame(phase, title, lines + legend(lines, {x.op for x in nodes}), nodes)
 
-    # The frames
+    # The problem and the forward pass
 
-    def problem(self) -> Frame:
-        net, stated = self.net, self.arrays.stated
+    def problem(self, update: Update | None) -> Frame:
+        net, m = self.net, self.m
         batch = f" Each of its N = {net.samples:,} samples is a column." if net.samples > 1 else ""
         w, row, column = ("W", "from", "to") if self.lecture else ("w", "to", "from")
         lines = [
@@ -163,72 +82,75 @@ class _Matrices:
                 f"A row of {w} holds the weights {row} one unit, and a column those {column} one."
             ),
             note("⊙ multiplies entry by entry, and ᵀ transposes."),
-            stated([self.y[-1], self.t] if net.loss.targets else [self.y[-1]]),
+            m.stated([m.y[-1], m.t] if net.loss.targets else [m.y[-1]]),
         ]
-        rules = filter(None, [*net.activations, net.loss.rule])
-        lines += self.write.given({x for rule in rules for x in rule.constants}, 8)
+        constants = {
+            x for f in filter(None, [*net.activations, net.loss.rule]) for x in f.constants
+        }
+        lines += self.write.given(constants, len(constants))
+        lines += [Line("forward", Form(",", *settings(update)))] if update else []
         return Frame("problem", "The matrix form", [*lines, *net.cautions(), *self.write.cautions])
 
     def given(self, l: int) -> Frame:
-        layer, w, b = self.net.layers[l], self.w[l], self.b[l]
-        lines = [self.arrays.stated([w.name, b.name] if layer.has_bias else [w.name])]
-        return Frame("problem", f"{self.net.title(l)}: the weights", lines, w.nodes + b.nodes)
+        w, b = self.m.w[l], self.m.b[l]
+        line = self.m.stated([w.name, b.name] if self.net.layers[l].has_bias else [w.name])
+        return Frame("problem", f"{self.net.title(l)}: the weights", [line], w.nodes + b.nodes)
 
     def forward(self, l: int) -> Frame:
-        net, layer, g = self.net, self.net.layers[l], self.net.activations[l]
-        w, b = self.w[l].name, self.b[l].name
-        rule: Formula = Form("@", Form("T", w) if self.lecture else w, self.y[l - 1])
-        remark = ""
+        net, m, layer, g = self.net, self.m, self.net.layers[l], self.net.activations[l]
+        w, b, remark = m.w[l].name, m.b[l].name, ""
+        rule: Formula = Form("@", Form("T", w) if self.lecture else w, m.y[l - 1])
         if layer.has_bias:
             rule = Form("+", rule, b)
             if layer.shares_bias or net.samples > 1:
                 remark = f"{b} is added to each {'entry' if layer.shares_bias else 'column'}"
-        lines = [self.arrays.worked("forward", self.s[l], rule, remark)]
+        lines = [m.worked(m.s[l], rule, remark, kind="forward")]
         if not (layer.is_linear and l == net.last):
-            rule = self.of_layer(g.value, l) if g else call("g", self.s[l])
-            remark = "" if g else "each unit by its own g"
-            lines.append(self.arrays.worked("forward", self.y[l], rule, remark))
+            rule = self.of_layer(g.value, l) if g else call("g", m.s[l])
+            lines.append(m.worked(m.y[l], rule, "" if g else "each unit's own g", kind="forward"))
         return self.frame("forward", f"{net.title(l)}: forward", lines, l)
 
     def loss(self) -> Frame:
-        net, output, digits = self.net, self.graph.output, self.write.digits
+        net, output, digits = self.net, self.net.graph.output, self.write.digits
         rule, lines = None, []
         if net.loss.rule:
             rule = net.of_unit(net.loss.rule.value, net.last, sample=net.samples > 1)
             rule = net.total(net.averaged(Form("Σ", SAMPLE, rule)) if net.samples > 1 else rule)
-        if rule and net.loss.has_rest:
-            lines.append(Line("forward", equation(REST, Number(net.loss.rest, digits))))
+            if net.loss.has_rest:
+                lines.append(Line("forward", equation(REST, Number(net.loss.rest, digits))))
         value = Number(output.value, digits, asked=True, about=Quantity("value", output))
         lines.append(Line("derivation", equation(net.J, rule, value)))
         return Frame("forward", "The loss", lines, [output])
 
-    def delta(self, l: int) -> Frame:
-        net, worked, delta = self.net, self.arrays.worked, self.deltas[l]
-        rule, remark = self.from_loss() if l == net.last else (self.from_above(l), "")
-        if self.lecture:
-            name: Formula = net.word("e", l)
-        else:
-            name = rule if rule and l < net.last else self.nabla()
+    # The backward pass
+
+    def delta(self, l: int) -> Iterator[Frame]:
+        """BP1 or BP2: the error, the slope, and their product."""
+        net, m, g, is_last = self.net, self.m, self.net.activations[l], l == self.net.last
+        rule, remark = self.from_loss() if is_last else (self.from_above(l), "")
+        defined = [net.signed(self.nabla())] if is_last else []
         if net.layers[l].is_linear:  # its slope is 1, so δ is the error itself
-            left = [] if l < net.last else [net.signed(self.nabla())]
-            lines = [worked("rule", delta, rule, remark or "a linear layer", left)]
+            lines = [m.worked(m.delta[l], rule, remark or "a linear layer", defined)]
         else:
-            # BP2's product goes by its own formula, so it needs a name that is another object.
-            name = Form(name.kind, *name.parts) if name is rule else name
-            error = self.of_units(name, l, "error", lambda u: self.sign * (u.y.grad or 0.0))
-            slope = self.of_units(net.slope(l), l, "slope", self.graph.activation_slope)
-            g = net.activations[l]
-            left = [net.signed(self.nabla())] if self.lecture and l == net.last else []
+            if self.lecture:
+                error = m.error(net.word("e", l), l)
+            else:  # Nielsen has no letter for it
+                error = m.error(self.nabla() if is_last else self.from_above(l), l)
+            slope = m.slope(l)
             lines = [
-                worked("rule", error, rule, remark, left),
-                worked("rule", slope, g and self.of_layer(g.slope, l)),
-                worked("rule", delta, Form("⊙", error, slope)),
+                m.worked(error, rule, remark, defined),
+                m.worked(slope, g and self.of_layer(g.slope, l)),
+                m.worked(m.delta[l], Form("⊙", error, slope)),
             ]
-        if l == net.last and net.samples > 1 and net.loss.separate:
+        first, rest = lines[:1], lines[1:]
+        if is_last and net.samples > 1 and net.loss.separate:
             ending = ", so it has no 1/N" if net.loss.mean else ""
-            lines.append(note(f"Column {SAMPLE} is of sample {SAMPLE}'s own loss{ending}."))
-        title = net.title(l) if self.lecture else f"BP{1 if l == net.last else 2}, layer {l + 2}"
-        return self.frame("backward", f"{title}: {delta}", lines, l)
+            first.append(note(f"Column {SAMPLE} is of sample {SAMPLE}'s own loss{ending}."))
+        title = net.title(l) if self.lecture else f"BP{1 if is_last else 2}, layer {l + 2}"
+        if rest and len(net.layers[l].weights) > MAX_SMALL:
+            yield self.frame("backward", f"{title}: the error", first, l)._replace(nodes=())
+            first = []
+        yield self.frame("backward", f"{title}: {m.delta[l]}", first + rest, l)
 
     def nabla(self) -> Formula:
         net = self.net
@@ -238,99 +160,90 @@ class _Matrices:
     def from_loss(self) -> tuple[Formula | None, str]:
         net, rule = self.net, self.net.loss.rule
         if rule is None or any(part.kind == "Σ" for part in rule.slope.walk()):
-            return None, "from the loss's own operations"
+            return None, "the symbols view derives it"
         return self.of_layer(simplified(net.signed(rule.slope)), net.last), net.loss.remark
 
     def from_above(self, l: int) -> Formula:
-        w = self.w[l + 1].name
-        return Form("@", w if self.lecture else Form("T", w), self.deltas[l + 1])
+        w = self.m.w[l + 1].name
+        return Form("@", w if self.lecture else Form("T", w), self.m.delta[l + 1])
 
     def gradients(self, l: int) -> Frame:
-        net, layer, delta, y = self.net, self.net.layers[l], self.deltas[l], self.y[l - 1]
-        w, b = self.w[l], self.b[l]
-        down, across = (y, delta) if self.lecture else (delta, y)
-        lines = [self.gradient(w, Form("@", down, Form("T", across)), "BP4")]
-        if b.nodes and all(isinstance(bias, Node) for bias in layer.biases):
-            factors = [delta, self.ones(str(SAMPLES), net.samples)] if net.samples > 1 else [delta]
+        """BP3 and BP4. A product with a column of ones adds up."""
+        net, m, layer = self.net, self.m, self.net.layers[l]
+        down, across = (m.y[l - 1], m.delta[l]) if self.lecture else (m.delta[l], m.y[l - 1])
+        lines = [self.gradient(m.w[l], Form("@", down, Form("T", across)), "BP4")]
+        if layer.bias_nodes:
+            factors = [m.delta[l]]
+            if net.samples > 1:
+                factors.append(m.ones(str(SAMPLES), net.samples))
             if layer.shares_bias:
-                factors.insert(0, Form("T", self.ones("", len(layer.biases))))
-            lines.insert(
-                len(lines) if self.lecture else 0, self.gradient(b, joined("@", factors), "BP3")
-            )
-        elif b.nodes:
-            lines.append(self.gradient(b, None, "BP3"))
+                factors.insert(0, Form("T", m.ones("", len(layer.biases))))
+            complete = all(isinstance(bias, Node) for bias in layer.biases)
+            line = self.gradient(m.b[l], joined("@", factors) if complete else None, "BP3")
+            lines = [*lines, line] if self.lecture else [line, *lines]
         if net.samples > 1:
             mean = ", and 1/N makes that their mean" if net.loss.mean else ""
             lines.append(note(f"The product adds up the samples{mean}."))
-        title = net.title(l) if self.lecture else f"{'BP3 and ' * bool(b.nodes)}BP4, layer {l + 2}"
-        return Frame("backward", f"{title}: the gradients", lines, w.nodes + b.nodes)
+        equations = "BP3 and BP4" if layer.bias_nodes else "BP4"
+        title = net.title(l) if self.lecture else f"{equations}, layer {l + 2}"
+        return Frame("backward", f"{title}: the gradients", lines, m.w[l].nodes + m.b[l].nodes)
 
-    def gradient(self, p: _Parameters, product: Formula | None, name: str) -> Line:
-        net = self.net
-        p.gradient = self.of_parameters(Form("d", net.J, p.name), p, _gradient, "gradient")
+    def gradient(self, p: Parameters, product: Formula | None, name: str) -> Line:
+        net, m = self.net, self.m
+        gradient = m.of_parameters(Form("d", net.J, p.name), p, _gradient, "gradient")
+        self.gradient_of[p.name] = gradient
         if product is None:
-            return self.arrays.worked("rule", p.gradient, None, "0 for a unit without a bias")
-        rule, remark = net.signed(net.averaged(product)), "" if self.lecture else name
+            return m.worked(gradient, None, "0 for a unit without a bias")
+        rule = net.signed(net.averaged(product))
         if not net.loss.penalised.isdisjoint(p.nodes):
             penalty = net.loss.penalty(p.nodes)
             if penalty and not penalty.constants:
                 direct = entrywise(penalty.slope, {WEIGHT: p.name})
             else:
-                direct = self.of_parameters(Form("d", REST, p.name), p, net.loss.direct)
+                direct = m.of_parameters(Form("d", REST, p.name), p, net.loss.direct)
             rule = Form("+", rule, direct)
-        return self.arrays.worked("rule", p.gradient, rule, remark)
+        return m.worked(gradient, rule, "" if self.lecture else name)
+
+    # The update
 
     def updates(self, update: Update) -> Iterator[Frame]:
-        self.arrays.scalar(ETA, update.lr)
-        self.arrays.scalar(ALPHA, getattr(update, "momentum", 0.0))
-        for l in reversed(range(len(self.net.layers))):
-            for what, p in (("weights", self.w[l]), ("biases", self.b[l])):
-                if moved := self.net.moved(p.nodes):
-                    title = f"{self.net.title(l)}: the new {what}"
-                    yield Frame("update", title, self.update(p, update), moved)
-        yield self.result(update)
+        net, m = self.net, self.m
+        m.scalar(ETA, update.lr)
+        m.scalar(ALPHA, update.momentum)
+        fixed = [p.name for p in m.w + m.b if p.nodes and not net.moved(p.nodes)]
+        notes = [note(f"The update leaves {listing(fixed)} alone.")] if fixed else []
+        for l in reversed(range(len(net.layers))):
+            for what, p in (("weights", m.w[l]), ("biases", m.b[l])):
+                if moved := net.moved(p.nodes):
+                    lines, notes = self.update(p, update) + notes, []
+                    yield Frame("update", f"{net.title(l)}: the new {what}", lines, moved)
 
-    def update(self, p: _Parameters, update: Update) -> list[Line]:
-        worked, gradient, lines = self.arrays.worked, p.gradient, []
+    def update(self, p: Parameters, update: Update) -> list[Line]:
+        m, gradient, lines = self.m, self.gradient_of[p.name], []
         if len(self.net.moved(p.nodes)) < p.shape[0] * p.shape[1]:
-            mask = self.of_parameters(Word("M"), p, lambda w: float(w in update.weights))
-            lines.append(self.arrays.stated([mask], "1 where the update moves an entry"))
-            gradient = Form("⊙", mask, gradient)
-
-        def new_value(w: Operand) -> float:
-            return update.weights.get(w, value_of(w))
+            moves = Word(p.name.name._replace(base="M" if p.name.name.base != "b" else "m"))
+            m.of_parameters(moves, p, lambda w: float(w in update.weights))
+            lines.append(m.stated([moves], "1 where the update moves an entry"))
+            gradient = Form("⊙", moves, gradient)
 
         def change(w: Operand) -> float:
-            return new_value(w) - value_of(w)
+            return update.move(w) if w in update.weights else 0.0
 
-        new = self.of_parameters(Word(p.name.name), p, new_value, "new")
+        new = m.of_parameters(
+            Word(p.name.name), p, lambda w: update.weights.get(w, value_of(w)), "new"
+        )
         step: Formula = Form("*", ETA, gradient)
-        if not (self.lecture or getattr(update, "momentum", 0.0)):
-            return [*lines, worked("rule", new, Form("-", p.name, step), sign="←")]
+        carried = update.momentum and update.previous
+        if not (self.lecture or carried):
+            return [*lines, m.assigned(new, Form("-", p.name, step))]
         step = Form("neg", step)
-        if getattr(update, "momentum", 0.0):
-            last = call("last", change_in(p.name))
-            self.of_parameters(last, p, lambda w: update.previous.get(w, 0.0))
+        if carried:
+            last = m.of_parameters(last_change_in(p.name), p, lambda w: update.previous.get(w, 0.0))
             step = Form("+", step, Form("*", ALPHA, last))
-        moved = self.of_parameters(change_in(p.name), p, change, "change")
-        return [
-            *lines,
-            worked("rule", moved, step),
-            worked("rule", new, Form("+", p.name, moved), sign="←"),
-        ]
-
-    def result(self, update: Update) -> Frame:
-        net, output, digits = self.net, self.graph.output, self.write.digits
-        if update.values is None:
-            lines = [note(f"{net.J} after the update is not known: {update.why_unknown}.")]
-        else:
-            was = f"it was {Number(output.value, digits)}"
-            new = equation(Word(Name(str(net.J), "new")), Number(update.values[output], digits))
-            lines = [Line("forward", new, was)]
-        if fixed := [p.name for p in (*self.w, *self.b) if p.nodes and not net.moved(p.nodes)]:
-            lines.append(note(f"The update leaves {listing(fixed)} alone."))
-        return Frame("update", "After the update", lines, [output])
+        moved = m.of_parameters(change_in(p.name), p, change, "change")
+        lines.append(m.worked(moved, step, kind="update"))
+        return [*lines, m.assigned(new, Form("+", p.name, moved))]
 
 
 def _gradient(x: Operand) -> float:
-    return x.grad or 0.0 if isinstance(x, Node) else 0.0
+    return (x.grad or 0.0) if isinstance(x, Node) else 0.0

@@ -48,7 +48,7 @@ def _pieces(f: Formula, room: int) -> list[_Piece]:
 
 def _sides(f: Formula) -> list[Formula]:
     """The sides of an equation, each but the first as a formula with nothing on its left."""
-    if f.kind not in ("=", "←"):
+    if f.kind not in ("=", "←", "+="):
         return [f]
     sides: list[Formula] = []
     for part in f.parts:
@@ -67,7 +67,7 @@ def _rows(formula: Formula, width: int) -> list[list[Block]]:
         return sum(len(block[0]) for block in rows[-1] + [x.signed for x in pieces]) <= width
 
     for side in [first, *others]:
-        pieces = _pieces(side, width // 2)
+        pieces = _pieces(side, width - 12)
         after_symbols = side.tall and all(len(block) == 1 for block in rows[-1])
         lone_name = len(rows[-1]) == 1 and (not side.tall or str(first).isascii())
         if rows[-1] and not lone_name and (after_symbols or not fits(pieces)):

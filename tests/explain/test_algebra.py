@@ -20,6 +20,7 @@ from microbp import (
     squared_error,
     total,
 )
+from microbp.explain.algebra.layers import behind
 from microbp.explain.matrices import matrices
 from microbp.explain.symbols import symbols
 from microbp.explain.writing import Writer
@@ -79,7 +80,8 @@ class Problem:
         self.graph = snapshot(J, net.parameters(biases=not self.fixed))
 
     def frames(self, view, notation):
-        return view(Writer(self.graph, notation, 4), update(self.graph, LR), True)
+        frames = view(Writer(self.graph, notation, 4), update(self.graph, LR), True)
+        return [frame for frame in frames if frame.title != "The new loss"]
 
     def parameters(self, notation, indexed):
         """The name, value and gradient of each matrix and vector, as the notation lays it out."""
@@ -92,7 +94,12 @@ class Problem:
             else:
                 yield f"w^{l + 2}{'_jk' * indexed}", *w
             if self.bias:
-                yield f"b_{letters[l + 1]}" if notation == "lecture" else f"b^{l + 2}{'_j' * indexed}", *b
+                yield (
+                    f"b_{letters[l + 1]}"
+                    if notation == "lecture"
+                    else f"b^{l + 2}{'_j' * indexed}",
+                    *b,
+                )
 
 
 def close(ours, theirs):
@@ -122,7 +129,12 @@ def test_the_matrices_give_backwards_numbers(seed, notation):
 def test_the_symbols_give_backwards_numbers(seed, notation):
     p, lecture = Problem(seed), notation == "lecture"
     J, parameters = "J" if lecture else "C", list(p.parameters(notation, indexed=True))
-    given = {"η": LR, "N": p.N, "x_d" if lecture else "a^1_j": p.X, "t_p" if lecture else "y_j": p.T}
+    given = {
+        "η": LR,
+        "N": p.N,
+        "x_d" if lecture else "a^1_j": p.X,
+        "t_p" if lecture else "y_j": p.T,
+    }
     given |= {name: value[None] for name, value, _ in parameters}
     reader = IndexReader(p.frames(symbols, notation), given)
     # The Σ of the chain rule is read only as what it comes to, and a penalty only by its slope.
@@ -139,7 +151,9 @@ def test_the_symbols_give_backwards_numbers(seed, notation):
 
 def read_one_by_one(frames, graph, notation="lecture"):
     leaves = {graph.name(x, notation): np.float64(x.value) for x in graph.leaves}
-    reader = Reader(frames, leaves | {"η": LR})
+    detached = [x for x in graph.operations if not any(y.op is None for y in behind([x], set()))]
+    constants = {graph.name(x, notation): np.float64(x.value) for x in detached}
+    reader = Reader(frames, leaves | constants | {"η": LR})
     assert not reader.unread
     output = graph.name(graph.output, notation)
     assert reader.known[output] == pytest.approx(graph.output.value, rel=1e-8, abs=1e-10)
@@ -187,6 +201,10 @@ def test_every_op_of_the_table_has_its_symbols(example):
     graph = snapshot(example[0])
     frames = symbols(Writer(graph, "nielsen", 4), None, True)
     numbers = [x for node in graph.nodes for x in (node.value, *node.numbers, node.grad or 1)]
-    plain = all(x.op is None or x.op.domain == "" or min(map(abs, x.numbers)) > 0 for x in graph.nodes)
+    plain = all(
+        x.op is None or x.op.domain == "" or min(map(abs, x.numbers)) > 0 for x in graph.nodes
+    )
     if is_smooth(graph) and plain and all(abs(x) < 30 for x in numbers):
-        assert close(read_one_by_one(frames, graph, "nielsen"), [x.grad or 0.0 for x in graph.leaves])
+        assert close(
+            read_one_by_one(frames, graph, "nielsen"), [x.grad or 0.0 for x in graph.leaves]
+        )

@@ -112,7 +112,9 @@ class MatrixReader(Reader):
     def learn(self, sides):
         """Never from a matrix that is shown, if there is a rule to go by."""
         rules = [side for side in sides if not side.tall and not isinstance(side, Number)]
-        has_rule = len(rules) > 1 and any(not self.is_name(x) and x.kind != "neg" for x in rules[1:])
+        has_rule = len(rules) > 1 and any(
+            not self.is_name(x) and x.kind != "neg" for x in rules[1:]
+        )
         return super().learn(rules if has_rule else sides)
 
     def value(self, f):

@@ -66,25 +66,29 @@ class Arrays:
         formula = joined(",", [Form("=", name, self._shown(name)) for name in names])
         return Line("forward", formula, "; ".join(filter(None, [remark, *map(self._size, names)])))
 
-    def worked(
-        self,
-        kind: str,
-        name: Formula,
-        rule: Formula | None,
-        remark: str = "",
-        left: Sequence[Formula] = (),
-        sign: str = "=",
-    ) -> Line:
-        """name = left = rule = the rule in numbers = the named matrix."""
+    def _working(self, name: Formula, sides: Sequence[Formula], rule: Formula | None) -> Formula:
+        """sides = rule = the rule in numbers = the named matrix."""
         try:
             numbers = rule and self._in_numbers(rule)
         except LookupError:
             numbers = None
         if numbers and (not numbers.tall or numbers.kind == "matrix"):
             numbers = None  # it would only repeat the rule or the result
-        sides = [*equation(*([name] if sign == "=" else []), *left, rule).parts, numbers]
-        formula = Form("=", *filter(None, sides), self._shown(name, asked=True))
-        return Line(kind, formula if sign == "=" else Form(sign, name, formula), remark)
+        written = [*equation(*sides, rule).parts, numbers, self._shown(name, asked=True)]
+        return Form("=", *filter(None, written))
+
+    def worked(
+        self,
+        name: Formula,
+        rule: Formula | None,
+        remark: str = "",
+        defined: Sequence[Formula] = (),
+        kind: str = "rule",
+    ) -> Line:
+        return Line(kind, self._working(name, [name, *defined], rule), remark)
+
+    def assigned(self, name: Formula, rule: Formula) -> Line:
+        return Line("update", Form("←", name, self._working(name, [], rule)))
 
 
 def entrywise(f: Formula, vectors: Mapping[Formula, Formula]) -> Formula:

@@ -7,20 +7,23 @@ from typing import NamedTuple
 from microbp.explain.algebra.derivatives import MAX_LINES
 from microbp.explain.algebra.expressions import legend
 from microbp.explain.algebra.network import (
-    ALPHA,
     REST,
     SAMPLE,
     Network,
     change_in,
+    last_change_in,
     of_sample,
 )
 from microbp.explain.algebra.rules import WEIGHT
 from microbp.explain.algebra.simplify import simplified, substituted
 from microbp.explain.formulas import Form, Formula, Line, Word, call, equation, joined, note
 from microbp.explain.frames import Frame, Phase
-from microbp.explain.writing import ETA
+from microbp.explain.writing import ALPHA, ETA
 from microbp.graph import Name, Node
 from microbp.support.text import listing
+
+_W = Word("w")
+MOVE = Line("derivation", Form("←", _W, Form("+", _W, change_in(_W))), "for each of them")
 
 
 class _Parameter(NamedTuple):
@@ -133,9 +136,8 @@ class DeltaRule:
             name = None if net.layers[l].is_linear else net.slope(l, "j")
             lines.append(_line(links[0], name, g and net.of_unit(g.slope, l)))
         lines.append(_line(links[-1], net.output(l - 1, "k")))
-        nodes = [x for unit in net.layers[l].firings for x in (unit.s, unit.y)]
         return self.frames(
-            "backward", f"{net.title(l)}: the chain rule", lines, list(dict.fromkeys(nodes))
+            "backward", f"{net.title(l)}: the chain rule", lines, net.layers[l].nodes
         )
 
     def by_delta(self, l: int) -> Iterator[Frame]:
@@ -222,10 +224,7 @@ class DeltaRule:
                     )._replace(note=remark)
                 )
         if self.lecture or momentum:
-            w = Word("w")
-            lines.append(
-                Line("derivation", Form("←", w, Form("+", w, change_in(w))), "for each of them")
-            )
+            lines.append(MOVE)
         if fixed:
             lines.append(note(f"The update leaves {listing(fixed)} alone."))
         return self.frames("update", "The update", lines, nodes)
@@ -245,7 +244,7 @@ def descent(
         if not (by_change or momentum):
             return Form("-", w, Form("*", ETA, g))
         down = Form("*", ETA, *g.parts) if g.kind == "neg" else Form("neg", Form("*", ETA, g))
-        return Form("+", down, Form("*", ALPHA, call("last", change_in(w)))) if momentum else down
+        return Form("+", down, Form("*", ALPHA, last_change_in(w))) if momentum else down
 
     rule = equation(step(gradient), found and step(found))
     if by_change or momentum:

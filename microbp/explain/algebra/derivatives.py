@@ -18,14 +18,16 @@ from microbp.explain.algebra.simplify import (
     size,
     substituted,
 )
-from microbp.explain.formulas import DOTS, Form, Formula, Line, Word, equation, joined
+from microbp.explain.formulas import DOTS, Form, Formula, Line, Word, equation, joined, note
 from microbp.explain.frames import Frame, Phase
 from microbp.explain.templates import MAX_TERMS
 from microbp.explain.writing import Writer
 from microbp.graph import Name, Node
+from microbp.support.text import listing
 
 MAX_INLINED = 8  # operations in the formula of a node that has no name
-MAX_SIZE = 36  # symbols in a result that is carried along, or written out down to the leaves
+MAX_CARRIED = 20  # symbols in a derivative that later ones repeat, and do not merely name
+MAX_SIZE = 36  # symbols in a result that is also written out down to the leaves
 MAX_LINES = 8  # in a frame
 
 
@@ -43,12 +45,16 @@ class Derivation:
         self._free_names = (Name("S", str(k)) for k in count(1) if f"S_{k}" not in labels)
         self._defined: set[Formula] = set()
         self.ops = {node.op for node in nodes}
+        self.detached: set[Node] = set()
         self.in_leaves: dict[Formula, Formula] = {}  # the named operations that are short enough
 
         uses = Counter(x for node in nodes for x in node.inputs)
         inlined: dict[Node, tuple[Expression | Formula, int]] = {}  # and how many operations
         for node in nodes:
             assert node.op is not None
+            if self.detached.issuperset(node.inputs):  # all that the graph holds of it is a number
+                self.detached.add(node)
+                continue
             found = [
                 inlined.pop(x) if x in inlined else (self._operand(x), 0) for x in node.operands
             ]
@@ -98,15 +104,18 @@ class Derivation:
         parts = [lines[i : i + MAX_LINES] for i in range(0, len(lines), MAX_LINES)]
         return [Frame(phase, title, part + legend(part, self.ops), nodes) for part in parts]
 
-    def forward(self) -> list[Frame]:
-        named, frames = list(self.expressions), []
+    def forward(self, title: str) -> list[Frame]:
+        named, frames = list(self.expressions), list[Frame]()
         for start in range(0, len(named), MAX_LINES):
             nodes = named[start : start + MAX_LINES]
             lines = [
                 self.line(self.word(x), written(self.expressions[x], self._abbreviated))
                 for x in nodes
             ]
-            frames += self.frames("forward", "The forward pass", lines, nodes)
+            frames += self.frames("forward", title, lines, nodes)
+        if constants := [self.word(x) for x in self.words if x in self.detached]:
+            line = note(f"Detached, and so taken as constant: {listing(constants)}.")
+            frames.insert(0, Frame("forward", title, [line]))
         return frames
 
     def backward(self, leaves: Collection[Node]) -> list[Frame]:
@@ -152,7 +161,7 @@ class Derivation:
                 if self.every or len(consumers) <= MAX_TERMS + 1 or i in (0, 1, len(consumers) - 1):
                     lines.append(self.line(local, slope))
             result = simplified(joined("+", terms))
-            carried[node] = result if size(result) <= MAX_SIZE else gradient
+            carried[node] = result if size(result) <= MAX_CARRIED else gradient
             whole = None if node in self.expressions else self._written_out(result)
             remark = f"a term for each of its {len(consumers):,} uses" if len(consumers) > 1 else ""
             lines.append(

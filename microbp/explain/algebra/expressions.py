@@ -41,6 +41,8 @@ def written(e: Expression | Formula, abbreviate: Abbreviate = _in_full) -> Formu
     if not e.op.formula:
         return call(printable(e.op.name), *operands)
     f = _Application(e.op, operands, ZERO, abbreviate).fill(e.op.formula)
+    if f.kind == "×":
+        return Form("*", *f.parts)
     if f.kind == "+":
         terms = [x for part in f.parts for x in (part.parts if part.kind == "+" else [part])]
         return joined("+", [x for x in terms if not is_zero(x)] or [ZERO])

@@ -22,6 +22,11 @@ class Layer(NamedTuple):
         return [unit for sample in self.units for unit in sample]
 
     @property
+    def nodes(self) -> list[Node]:
+        """Each firing's sum and output."""
+        return list(dict.fromkeys(x for unit in self.firings for x in (unit.s, unit.y)))
+
+    @property
     def all_weights(self) -> list[Node]:
         return [w for row in self.weights for w in row]
 
@@ -100,7 +105,7 @@ class _Finder:
             self.refuse_uneven(samples[0][0])
         layer = Layer([], [], [], samples)
         for i, units in enumerate(samples):
-            inputs = [unit.y for unit in below.units[i]] if below else self.sum(units[0]).inputs
+            inputs = [unit.y for unit in below.units[i]] if below else self.inputs(units)
             layer.inputs.append(inputs)
             for j, unit in enumerate(units):
                 weights, _, bias = self.in_order(unit, inputs)
@@ -110,6 +115,12 @@ class _Finder:
                 elif list(weights) != list(layer.weights[j]) or bias != layer.biases[j]:
                     self.refuse_uneven(unit)
         return layer
+
+    def inputs(self, units: list[Unit]) -> Sequence[Operand]:
+        """The first layer's. A constant 1 is none, if its weight is a bias that the units share."""
+        first, last = self.sum(units[0]), self.sum(units[-1])
+        shared = set(last.weights) if len(units) > 1 else set()
+        return [x for w, x in zip(*first[:2], strict=True) if not (x == 1 and w in shared)]
 
     def refuse_uneven(self, unit: Unit) -> NoReturn:
         raise NotLayers(f"the units of {self.name(unit.s)}'s layer do not each fire once a sample")
@@ -143,13 +154,15 @@ class _Finder:
         found = self.sum(unit)
         if list(found.inputs) == list(inputs):
             return found
-        weight_on = dict(zip(found.inputs, found.weights, strict=True))
-        if len(weight_on) == len(found.weights):
-            bias = found.bias
-            if bias == 0 and 1.0 in weight_on and 1.0 not in inputs:  # a bias, written as b·1
-                bias = weight_on.pop(1.0)
-            if len(weight_on) == len(inputs) and weight_on.keys() == set(inputs):
-                return _Sum([weight_on[x] for x in inputs], inputs, bias)
+        pairs, bias = list(zip(found.inputs, found.weights, strict=True)), found.bias
+        ones = [i for i, (x, _) in enumerate(pairs) if x == 1]
+        if len(pairs) == len(inputs) + 1 and bias == 0 and ones:  # a bias, written as b·1
+            bias = pairs.pop(ones[-1])[1]
+        if [x for x, _ in pairs] == list(inputs):
+            return _Sum([w for _, w in pairs], inputs, bias)
+        weight_on = dict(pairs)
+        if len(pairs) == len(weight_on) == len(inputs) and weight_on.keys() == set(inputs):
+            return _Sum([weight_on[x] for x in inputs], inputs, bias)
         name, theirs = self.name(unit.s), set(inputs)
         if extra := [x for x in found.inputs if isinstance(x, Node) and x not in theirs]:
             raise NotLayers(f"{name} takes {self.name(extra[0])}, which is no input of its layer")

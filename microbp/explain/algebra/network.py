@@ -12,7 +12,7 @@ from microbp.graph import Name, Node
 from microbp.graph.names import HIDDEN_LETTERS
 from microbp.support.text import listing
 
-ALPHA, SAMPLE, SAMPLES, REST = Word("α"), Word("i"), Word("N"), Word("R")
+SAMPLE, SAMPLES, REST = Word("i"), Word("N"), Word("R")
 
 
 class Network:
@@ -131,3 +131,8 @@ def of_sample(word: Word) -> Word:
 
 def change_in(word: Word) -> Word:
     return Word(word.name._replace(base=f"Δ{word.name.base}"))
+
+
+def last_change_in(word: Word) -> Word:
+    name = change_in(word).name
+    return Word(name._replace(sub=f"{name.sub},last".lstrip(",")))

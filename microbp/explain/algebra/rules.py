@@ -6,6 +6,7 @@ The formulas are in stand-ins, which each view replaces with its own names.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from microbp import ops
 from microbp.explain.algebra.expressions import Expression, derivatives, written
 from microbp.explain.algebra.layers import Layer, Operand
 from microbp.explain.algebra.simplify import ONE, ZERO, constant
@@ -46,7 +47,7 @@ class Pattern:
             return self._given(xs)
         self.budget -= 1
         shapes = {(x.op, len(x.operands)) if isinstance(x, Node) else None for x in xs}
-        if len(shapes) > 1 or self.budget < 0:
+        if len(shapes) > 1 or self.budget < 0 or first.op is ops.detach:
             raise Unlike
         places = zip(*(x.operands for x in xs), strict=True)
         return Expression(first.op, list(map(self.of, places)))
