@@ -18,13 +18,21 @@ def draw(
     graph: Annotated[
         bool, Option("--graph", help="Network: every node, in place of neurons and weights.")
     ] = False,
-    direction: Annotated[str | None, Option(metavar="LR|TB|RL|BT", help="Of the forward pass. Code runs TB, and all else LR.")] = None,
+    direction: Annotated[
+        str | None,
+        Option(metavar="LR|TB|RL|BT", help="Of the forward pass. Code runs TB, and all else LR."),
+    ] = None,
     highlight: Annotated[
         str | None, Option(metavar="NAME", help="Light this leaf's paths.")
     ] = None,
     step: Annotated[int | None, Option(metavar="K", help="The state after K steps.")] = None,
-    fold: Annotated[str, Option(metavar="BY", help="none, neuron, layer, sample or code.")] = "auto",
-    inside: Annotated[str | None, Option(metavar="LINE", help="Script: open this line's card, or this loop's repeats.")] = None,
+    fold: Annotated[
+        str, Option(metavar="BY", help="none, neuron, layer, sample or code.")
+    ] = "auto",
+    inside: Annotated[
+        str | None,
+        Option(metavar="LINE", help="Script: open this line's card, or this loop's repeats."),
+    ] = None,
     theme: Annotated[str, Option(metavar="light|dark", help="The colours.")] = "light",
     lr: Annotated[float | None, Option(metavar="η", help="Also print the update.")] = None,
     digits: Annotated[int, Option(metavar="N", help="Significant digits.")] = 4,
@@ -39,7 +47,11 @@ def draw(
     lit = None if highlight is None else source.graph.find(highlight, source.notation)
     # The picture of neurons has only weights and inputs to highlight.
     fits = lit is None or source.graph.role(lit) in ("weight", "input")
-    net = source.net if fits and not graph and step is None and fold == "auto" and not inside else None
+    net = (
+        source.net
+        if fits and not graph and step is None and fold == "auto" and not inside
+        else None
+    )
     viz.draw(
         net or source.graph,
         source.graph if net else None,

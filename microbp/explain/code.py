@@ -3,39 +3,23 @@
 from collections.abc import Iterator
 from functools import partial
 from math import ceil
-from typing import NamedTuple
 
 from microbp.explain.formulas import Form, Line, Number, Word, call, equation, note
 from microbp.explain.frames import Frame
 from microbp.explain.nodes import node_frame, update_frames
 from microbp.explain.writing import Writer
-from microbp.graph import Node, Outline, Part, Series, Site, Transfer, Update, norm
+from microbp.graph import MEASURE, Node, Outline, Part, Series, Site, Transfer, Update, norm
 from microbp.support.text import counted, figure, listing
 
 MAX_BARS, MAX_SENT = 16, 12  # rows in one frame, unless every one is asked for
 BAR_WIDTH = 30  # characters
-MEASURE = "A gradient's size is its Euclidean norm: the root of the sum of its squares."
-
-
-class CodeStep(NamedTuple):
-    frame: Frame
-    part: Part | None  # the line, loop, call, repeat or node that the frame is about
 
 
 def code_view(write: Writer, update: Update | None, every: bool) -> list[Frame]:
-    return [step.frame for step in code_steps(write, write.graph.outline, update, every)]
-
-
-def code_steps(
-    write: Writer, outline: Outline, update: Update | None = None, every: bool = False
-) -> list[CodeStep]:
-    """A frame for each part, last first. The whole pass also has an opening and its weights."""
-    frames = _Frames(write, outline, every)
-    steps = [CodeStep(frames.of(part), part) for part in reversed(outline.steps)]
-    if outline.around:
-        return steps
+    """An opening, a frame for each of the outline's steps, last first, and then the leaves."""
+    frames = _Frames(write, write.graph.outline, every)
     closing = [*frames.leaves(), *update_frames(write, update, every)]
-    return [CodeStep(frames.opening(), None), *steps, *(CodeStep(x, None) for x in closing)]
+    return [frames.opening(), *frames.backward(), *closing]
 
 
 class _Frames:
@@ -56,11 +40,16 @@ class _Frames:
 
     def leaves(self) -> Iterator[Frame]:
         if sources := self.outline.sources:
-            lines = [self._gradient(self._title(p), p, self.outline.leaves_counted(p)) for p in sources]
+            lines = [
+                self._gradient(self._title(p), p, self.outline.leaves_counted(p)) for p in sources
+            ]
             nodes = [leaf for part in sources for leaf in part.nodes]
             yield Frame("backward", "What has reached the leaves", lines, nodes)
 
-    def of(self, part: Part) -> Frame:
+    def backward(self) -> list[Frame]:
+        return [self._frame(part) for part in reversed(self.outline.steps)]
+
+    def _frame(self, part: Part) -> Frame:
         if part.kind == "node":
             node = part.nodes[0]
             if node.op is not None:
@@ -78,8 +67,7 @@ class _Frames:
         return Frame("backward", title, lines, part.nodes, partial(self._inside, part))
 
     def _inside(self, part: Part) -> list[Frame]:
-        steps = code_steps(self.write, self.outline.inside(part), None, self.every)
-        return [step.frame for step in steps]
+        return _Frames(self.write, self.outline.inside(part), self.every).backward()
 
     def _number(self, x: float) -> Number:
         return Number(x, self.write.digits)
@@ -103,13 +91,19 @@ class _Frames:
         functions = [scope.site.function for scope in stack if scope.site.function]
         return f"{text}, in {' → '.join(functions[-3:])}." if functions else f"{text}."
 
-    def _gradient(self, name: str, part: Part, remark: str, nodes: list[Node] | None = None) -> Line:
+    def _gradient(
+        self, name: str, part: Part, remark: str, nodes: list[Node] | None = None
+    ) -> Line:
         """A single node's gradient keeps its sign."""
         arrived = self.outline.arrived(part)
         nodes = list(arrived) if nodes is None else nodes
         if (size := norm([arrived[node] for node in nodes])) is None:
-            return note(f"No gradient reaches {name or 'it'}: every way leads through a closed gate.")
-        word = Word(name) if name else self.write.name(nodes[0]) if len(nodes) == 1 else Word("result")
+            return note(
+                f"No gradient reaches {name or 'it'}: every way leads through a closed gate."
+            )
+        word = (
+            Word(name) if name else self.write.name(nodes[0]) if len(nodes) == 1 else Word("result")
+        )
         slope = Form("d", self.write.name(self.graph.output), word)
         if len(nodes) == 1:
             return Line("gradient", equation(slope, self._number(arrived[nodes[0]] or 0.0)), remark)

@@ -1,7 +1,7 @@
 """One backward pass, frozen as plain data. Every view and check reads this, and no live `Value`."""
 
 from microbp.graph.code import Scope, Site
-from microbp.graph.code_outline import Outline, Series, Transfer, norm
+from microbp.graph.code_outline import MEASURE, Outline, Series, Transfer, norm
 from microbp.graph.code_parts import Part
 from microbp.graph.contrast import Contrast
 from microbp.graph.descent import Pass, Update, descend, replay, update
@@ -17,9 +17,9 @@ from microbp.graph.words import Words
 
 # fmt: off
 __all__ = [
-    "LECTURE", "NOTATIONS", "PRODUCTS", "Contrast", "Flow", "Graph", "Ledger", "Name", "Names",
-    "Node", "Outline", "Part", "Pass", "Rival", "Scope", "Series", "Site", "Transfer", "Unit",
-    "Update", "Weights", "Words", "as_given", "descend", "exceeds", "is_loss", "norm",
+    "LECTURE", "MEASURE", "NOTATIONS", "PRODUCTS", "Contrast", "Flow", "Graph", "Ledger", "Name",
+    "Names", "Node", "Outline", "Part", "Pass", "Rival", "Scope", "Series", "Site", "Transfer",
+    "Unit", "Update", "Weights", "Words", "as_given", "descend", "exceeds", "is_loss", "norm",
     "notation_named", "replay", "snapshot", "summands", "update",
 ]
 # fmt: on

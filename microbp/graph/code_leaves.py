@@ -1,6 +1,5 @@
 """Leaves in groups, under the names that hold them: wq for wq[0][0] to wq[15][15]."""
 
-import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Set
 from itertools import chain
@@ -16,7 +15,9 @@ _INDEX = re.compile(r"(?<=\[)\d+(?=])")
 _NUMBER = re.compile(r"\d+")
 
 
-def leaf_parts(users: Mapping[Node, Set[Part]], name: Callable[[Node], str], room: int) -> list[Part]:
+def leaf_parts(
+    users: Mapping[Node, Set[Part]], name: Callable[[Node], str], room: int
+) -> list[Part]:
     """Leaves share a part if their names differ only in indices and they feed the same parts.
 
     If that leaves more than there is room for, it is enough that they feed the same parts.
@@ -52,10 +53,14 @@ def _outermost(title: str, titles: Set[str]) -> str:
     return next(start for start in starts if start in titles)
 
 
+def _attribute(title: str) -> tuple[str, str]:
+    match = re.fullmatch(r"(.+)(\.\w+)", title)
+    return (match[1], match[2]) if match else ("", title)
+
+
 def _owner(title: str) -> str:
     """What layer.w and layer.b have in common, and what 'layer0.wq' and 'layer1.wq' have."""
-    match = re.fullmatch(r"(.+)\.\w+", title)
-    return match[1] if match else _NUMBER.sub("", title)
+    return _attribute(title)[0] or _NUMBER.sub("", title)
 
 
 def _title(names: list[str]) -> str:
@@ -65,9 +70,9 @@ def _title(names: list[str]) -> str:
     if len(titles) > 2 or max(map(len, titles)) > 12:
         alike = _merged(([title] for title in titles), lambda group: _NUMBER.sub("0", group[0]))
         titles = [_common(kind, _NUMBER) for kind in alike]
-    owner = os.path.commonprefix(titles).rpartition(".")[0]
-    if len(titles) > 1 and owner and "'" not in owner:
-        titles[1:] = [title.removeprefix(owner) for title in titles[1:]]
+    owners = {_attribute(title)[0] for title in titles}
+    if len(owners) == 1 and all(owners):  # layer.w and .b
+        titles[1:] = [_attribute(title)[1] for title in titles[1:]]
     return listing([title for title in titles if title], 3)
 
 

@@ -1,7 +1,4 @@
-"""`Outline`: a pass, or a part of one, by the user's lines, with the gradient between them.
-
-The size of a gradient is its Euclidean norm, over all the nodes that it reaches.
-"""
+"""`Outline`: a pass, or a part of one, by the user's lines, with the gradient between them."""
 
 from __future__ import annotations
 
@@ -28,6 +25,7 @@ if TYPE_CHECKING:
 
 MAX_LINES, MAX_REPEATS, MAX_NODES = 150, 64, 40  # in one outline; more are put in groups
 FEW_NODES = 16  # a run with no more than this opens straight into its nodes
+MEASURE = "A gradient's size is its Euclidean norm: the root of the sum of its squares."
 
 Gradient = dict[Node, float | None]  # None where every edge is closed
 
@@ -85,7 +83,9 @@ class Series(NamedTuple):
 class Outline:
     """`parts` share out the nodes, in the order of the code. `steps` has the loops too."""
 
-    def __init__(self, graph: Graph, parts: list[Part], around: Outline | None = None, title: str = "") -> None:
+    def __init__(
+        self, graph: Graph, parts: list[Part], around: Outline | None = None, title: str = ""
+    ) -> None:
         assert graph.code is not None
         self.graph, self.code, self.around = graph, graph.code, around
         self.title = title  # of the part that it is the inside of
@@ -131,7 +131,9 @@ class Outline:
             f"\n  #{steps.index(p) + 1}  {p.where}  {p.title}  {p.layer}".rstrip()
             for p in found or steps
         )
-        raise ValueError(f"{key!r} fits {'several cards' if found else 'no card'}; give one of{choices}")
+        raise ValueError(
+            f"{key!r} fits {'several cards' if found else 'no card'}; give one of{choices}"
+        )
 
     @collector_paused()
     def inside(self, part: Part) -> Outline:
@@ -157,7 +159,9 @@ class Outline:
             return code_parts.pieces(Part("line", scope.site.text, part.runs, scope.site), calls)
         ends = self.arrived(part) if len(nodes) > FEW_NODES else {}
         variables = {node: self.code.variables.get(node.order) for node in ends}
-        results = {x: found[0].name + found[0].index if found else "" for x, found in variables.items()}
+        results = {
+            x: found[0].name + found[0].index if found else "" for x, found in variables.items()
+        }
         parts = code_parts.stretches(nodes, results)
         return code_parts.grouped(parts if len(parts) > 1 else code_parts.singles(nodes), MAX_NODES)
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from microbp.explain import Writer, code_steps
+from microbp.explain import VIEWS, Frame, Writer
 from microbp.graph import Outline, Update
 from viz.diagram.code_view import CodeView
 from viz.diagram.figure import Figure
@@ -15,19 +15,19 @@ from viz.diagram.layout import arrange
 
 class CodeLevel:
     def __init__(
-        self, write: Writer, outline: Outline, update: Update | None, direction: str | None
+        self, write: Writer, outline: Outline, frames: Sequence[Frame], direction: str | None
     ) -> None:
         self._write, self._outline, self._direction = write, outline, direction
         self._view = CodeView(outline, write.notation.name, write.digits)
-        self._steps = code_steps(write, outline, update)
-        self.frames = [step.frame for step in self._steps]
-        self.title = outline.title or "the whole pass"
+        self.frames, self.title = frames, outline.title or "the whole pass"
+        # Each frame's part. Only the whole pass has frames before and after those.
+        self._parts = dict(enumerate(reversed(outline.steps), 0 if outline.around else 1))
 
     @classmethod
     def of(
         cls, write: Writer, update: Update | None = None, direction: str | None = None
     ) -> CodeLevel:
-        return cls(write, write.graph.outline, update, direction)
+        return cls(write, write.graph.outline, VIEWS["code"](write, update, False), direction)
 
     @cached_property
     def figure(self) -> Figure:
@@ -39,22 +39,23 @@ class CodeLevel:
         nodes, view = set(self.frames[i].nodes), self._view
         cards = [key for key, part in enumerate(view.parts) if not nodes.isdisjoint(part.nodes)]
         links = [key for key, t in enumerate(view.transfers) if view.key[t.target] in cards]
-        return cards, links if self._steps[i].part else []
+        return cards, links if i in self._parts else []
 
     def frame_of(self, card: int) -> int | None:
         """None for a card that only feeds this level."""
-        part, steps = self._view.parts[card], list(enumerate(self._steps))
-        if part.kind == "leaves":
-            return next((i for i, step in steps if part.nodes[0] in step.frame.nodes), None)
-        return next((i for i, step in steps if step.part is part), None)
+        part = self._view.parts[card]
+        if part.kind == "leaves" and not self._outline.around:
+            return len(self._parts) + 1
+        return next((i for i, each in self._parts.items() if each is part), None)
 
     def can_open(self, i: int) -> bool:
-        return (part := self._steps[i].part) is not None and part.kind != "node"
+        return i in self._parts and self._parts[i].kind != "node"
 
     def inside(self, i: int) -> CodeLevel | None:
-        if (part := self._steps[i].part) is None or not self.can_open(i):
+        if not self.can_open(i) or (frames := self.frames[i].inside) is None:
             return None
-        return CodeLevel(self._write, self._outline.inside(part), None, self._direction)
+        outline = self._outline.inside(self._parts[i])
+        return CodeLevel(self._write, outline, frames(), self._direction)
 
     def by_interest(self) -> Iterator[tuple[tuple[int, ...], CodeLevel]]:
         """Every level with the frames that lead to it, each after its parent.

@@ -2,8 +2,7 @@
 
 import re
 
-from microbp.explain import MEASURE
-from microbp.graph import Contrast, Graph, Node, Outline, Part, Site, Transfer, norm
+from microbp.graph import MEASURE, Contrast, Graph, Node, Outline, Part, Site, Transfer, norm
 from microbp.support.text import counted, listing
 from viz.diagram import wording
 from viz.diagram.figure import Card, Figure, Label, Link

@@ -106,7 +106,9 @@ def _arrange(figure: Figure) -> None:
         for slot in stack:
             if card := slot.card:
                 card.x, card.y = at((starts[column] + ends[column]) / 2, slot.across)
-                card.width, card.height = figure.extent(lengths[column], slot.breadth - 2 * slot.margin)
+                card.width, card.height = figure.extent(
+                    lengths[column], slot.breadth - 2 * slot.margin
+                )
                 for link, route, label_at in _loops(figure, slot, starts[column], ends[column]):
                     link.route, link.label_at = [at(*point) for point in route], at(*label_at)
     for link, (first, *middle, last) in chains.items():
@@ -126,7 +128,9 @@ def _own_links(figure: Figure, card: Card | None) -> list[Link]:
     return [link for link in figure.links if link.returns and link.source is link.target is card]
 
 
-def _loops(figure: Figure, slot: Slot, start: float, end: float) -> Iterator[tuple[Link, list[Point], Point]]:
+def _loops(
+    figure: Figure, slot: Slot, start: float, end: float
+) -> Iterator[tuple[Link, list[Point], Point]]:
     """A route and a label's place for each link from the card to itself, in the slot's margin."""
     if not slot.margin:
         return

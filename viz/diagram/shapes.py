@@ -198,7 +198,9 @@ def _card(card: Card) -> list[Shape]:
         shapes += _name(card.name, x - name_width(card.name) / 2, top, NAME, ink)
         for i, (key, text) in enumerate(card.rows.items(), 1):
             line = text if key == "value" else f"{key} {text}"
-            shapes.append(Text(x, top + 3 + 16 * i, line, SMALL + 0.5, _ink(text, ink), "middle", part=key))
+            shapes.append(
+                Text(x, top + 3 + 16 * i, line, SMALL + 0.5, _ink(text, ink), "middle", part=key)
+            )
         return shapes
     if card.shape in ("code", "gauge"):
         paint = _code if card.shape == "code" else _gauge
@@ -216,7 +218,9 @@ def _card(card: Card) -> list[Shape]:
     for i, (key, text) in enumerate(card.rows.items()):
         middle = top + HEAD + 2 + ROW * (i + 0.5)
         shapes.append(Text(left, middle, key, SMALL, muted))
-        shapes.append(Text(right, middle, text, NUMBER, _ink(text, ink), "end", key != "value", key))
+        shapes.append(
+            Text(right, middle, text, NUMBER, _ink(text, ink), "end", key != "value", key)
+        )
     return shapes
 
 

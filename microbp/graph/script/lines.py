@@ -67,7 +67,9 @@ class LineTracer:
         try:
             source = self._sources[id(code)]
         except KeyError:
-            source = self._sources[id(code)] = source_of(code) if is_users(code.co_filename) else None
+            source = self._sources[id(code)] = (
+                source_of(code) if is_users(code.co_filename) else None
+            )
             self._codes.append(code)
         if source is None:
             return None

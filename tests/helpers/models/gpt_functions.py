@@ -72,7 +72,7 @@ def gpt(token, position, keys, values):
 
 
 tokens = [0, 7, 18, 1, 4, 9, 5, 14, 20]
-for step in range(2):
+for _ in range(2):
     keys, values = [[] for _ in range(LAYERS)], [[] for _ in range(LAYERS)]
     losses = []
     for position in range(CONTEXT):

@@ -1,6 +1,7 @@
 """A network of Neuron and Layer objects, in the manner of micrograd."""
 
 import random
+from itertools import pairwise
 
 from microbp import Value
 
@@ -26,7 +27,7 @@ class Layer:
 
 class Network:
     def __init__(self, sizes):
-        self.layers = [Layer(a, b) for a, b in zip(sizes, sizes[1:])]
+        self.layers = [Layer(a, b) for a, b in pairwise(sizes)]
 
     def __call__(self, x):
         for layer in self.layers:

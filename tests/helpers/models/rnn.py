@@ -10,8 +10,8 @@ U, b, readout = ([Value(rng.gauss(0, 0.5)) for _ in range(4)] for _ in range(3))
 signal = [rng.uniform(-1, 1) for _ in range(12)]
 
 h = [0.0] * 4
-for t, x in enumerate(signal):
-    s = [dot(row, h) + u * x + c for row, u, c in zip(W, U, b)]
+for t in range(len(signal)):
+    s = [dot(row, h) + u * signal[t] + c for row, u, c in zip(W, U, b)]
     h = [a.tanh() for a in s]
 y = dot(readout, h)
 loss = (y - signal[0]) ** 2
