@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
@@ -11,7 +13,7 @@ from typing import Any, Self
 from microbp.explain import export
 from microbp.explain.export import Grid, Section
 from microbp.explain.formulas import Line, note
-from microbp.explain.frames import PHASES, Chain, Frame, Lazy
+from microbp.explain.frames import PHASES, Chain, Frame, Lazy, Phase
 from microbp.explain.table import HomeworkTable
 from microbp.explain.views import VIEWS
 from microbp.explain.writing import Writer
@@ -38,6 +40,7 @@ class Lesson(Sequence[Any]):
         self.writer, self.graph, self.notation = self.writers[0], passes[0].graph, notation
         self._frames: dict[bool, Chain[Frame]] = {}
         self._slice: range | None = None
+        self._focus: Node | None = None
 
     def frames(self, every: bool = False) -> Chain[Frame]:
         """The frames of the whole lesson, with a part for each pass."""
@@ -79,11 +82,44 @@ class Lesson(Sequence[Any]):
         """Which item of the first pass is about the node."""
         return self.frame_of(node)
 
-    def frame_of(self, node: Node, number: int = 0, every: bool = False) -> int:
-        """The frame of one pass that finds the node's gradient, or else any that is about it."""
+    def about(self, name: str) -> Self:
+        """Only the item that is about this node."""
+        node = self.graph.find(name, self.notation)
+        part = self.up_to(self.position(node), node)
+        part._slice = part._indices[-1:]
+        return part
+
+    def up_to(self, index: int, focus: Node) -> Self:
+        """The items as far as this one, which will not leave out the node `focus`."""
+        part = copy(self)
+        part._slice, part._focus = range(index + 1), focus
+        return part
+
+    # Finding a frame. Each index is one into `frames(every)`.
+
+    def numbered(self, number: int, every: bool) -> range:
+        """The frames that a step's number can mean, while that pass is on show."""
+        return range(len(self.frames(every)))
+
+    def item_frame(self, index: int, every: bool) -> int:
+        """Which frame shows an item."""
+        return index
+
+    def items_before(self, index: int, every: bool) -> int:
+        """How many items are shown before this frame."""
+        return bisect_left(range(len(self._items)), index, key=lambda i: self.item_frame(i, every))
+
+    def focused(self, index: int, focus: Node, every: bool) -> Frame:
+        """A frame that does not leave out this node, if the view can help it."""
+        return self.frames(every)[index]
+
+    def frame_of(
+        self, node: Node, number: int = 0, every: bool = False, phase: Phase = "backward"
+    ) -> int:
+        """The frame of one pass that is most about the node, in that phase if there is one."""
         frames = self.frames(every)
         about = [
-            (frame.phase != "backward", len(frame.nodes), i)
+            (frame.phase != phase, len(frame.nodes), i)
             for i, frame in enumerate(frames.parts[number])
             if node in frame.nodes or any(line.node is node for line in frame.lines)
         ]
@@ -92,16 +128,44 @@ class Lesson(Sequence[Any]):
             raise ValueError(f"no step of the {self.view} view is about {name}: try the nodes view")
         return frames.starts[number] + min(about)[-1]
 
-    def item_frame(self, index: int, every: bool = False) -> int:
-        """Which frame shows an item."""
-        return index
+    def _phase(self, number: int, phase: Phase, every: bool) -> range:
+        """A pass's phases come in order, so a long one is searched by halves."""
+        frames, rank = self.frames(every), list(PHASES).index
+        start, stop = (
+            search(frames.parts[number], rank(phase), key=lambda frame: rank(frame.phase))
+            for search in (bisect_left, bisect_right)
+        )
+        return range(frames.starts[number] + start, frames.starts[number] + stop)
+
+    def phase_around(self, index: int, every: bool) -> range:
+        frames = self.frames(every)
+        found = self._phase(frames.locate(index)[0], frames[index].phase, every)
+        return found if index in found else range(index, index + 1)
+
+    def frame_like(self, other: Frame, number: int, every: bool) -> int:
+        """The frame that is nearest to one of another view: the same node, or the same phase."""
+        frames = self.frames(every)
+        if number >= len(frames.parts):
+            number, other = 0, other._replace(nodes=())
+        for node in other.nodes[-1:]:
+            with suppress(ValueError):
+                index = self.frame_of(node, number, every, other.phase)
+                if frames[index].phase == other.phase:
+                    return index
+        return min(self._phase(number, other.phase, every).start, frames.starts[number + 1] - 1)
 
     # Its text
 
     def _shown(self, every: bool) -> Iterator[tuple[int, Frame]]:
         """The frames that are printed, each with the number of its pass."""
-        frames = self.frames(every and self._slice is None)  # leaving nothing out renumbers them
-        indices = range(len(frames)) if self._slice is None else self._slice
+        frames = self.frames(every)
+        if self._slice is None:
+            return ((frames.locate(i)[0], frame) for i, frame in enumerate(frames))
+        indices: Sequence[int] = self._slice
+        if len(short := self.frames()) != len(frames):  # leaving nothing out renumbers them
+            indices = [self.frame_like(short[i], short.locate(i)[0], every) for i in indices]
+        if self._focus and every:
+            indices = [self.frame_of(self._focus, every=every)]
         return ((frames.locate(i)[0], frames[i]) for i in indices)
 
     def _sections(self, every: bool, level: int = 2) -> Iterator[Section]:
@@ -162,6 +226,8 @@ class Lesson(Sequence[Any]):
         self, lr: float | None = None, digits: int = 4, every: bool = False
     ) -> Sequence[HomeworkTable]:
         """The table of each pass."""
+
+        self.writer.needs_values()
 
         def table(one: Pass) -> HomeworkTable:
             return HomeworkTable(Writer(one.graph, self.notation, digits), one.update, every)

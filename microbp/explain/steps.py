@@ -10,7 +10,7 @@ from typing import Any
 from microbp.explain import export
 from microbp.explain.export import Grid, Section
 from microbp.explain.formulas import Line
-from microbp.explain.frames import Chain, Frame, Lazy
+from microbp.explain.frames import Chain, Frame, Lazy, Phase
 from microbp.explain.lesson import Lesson
 from microbp.explain.nodes import forward_frame, node_frame, problem, step_of, step_title
 from microbp.explain.rival import with_rival
@@ -20,6 +20,10 @@ from microbp.graph import Flow, Graph, Node, Pass, Weights, as_given, descend, s
 from microbp.support.arguments import one_of
 from microbp.support.collector import collector_paused
 from microbp.value import Value
+
+
+def _frame(write: Writer, node: Node, every: bool, focus: Node | None) -> Frame:
+    return with_rival([node_frame(write, node, every, focus)], write, None, "nodes")[0]
 
 
 class Step:
@@ -44,10 +48,8 @@ class Step:
 
     def lines(self, every: bool = False) -> list[Line]:
         """A step that is shown alone gives its own part of the forward pass too."""
-        write = self._write
-        frame = node_frame(write, self.operation, every, self.focus)
-        rule, *rest = with_rival([frame], write, None, "nodes")[0].lines
-        return [rule._replace(formula=write.forward(self.operation)), *rest]
+        rule, *rest = _frame(self._write, self.operation, every, self.focus).lines
+        return [rule._replace(formula=self._write.forward(self.operation)), *rest]
 
     def text(self, every: bool = False) -> str:
         return export.step_text(self.title, self.lines(every))
@@ -92,14 +94,28 @@ class Steps(Lesson):
     def position(self, node: Node) -> int:
         return step_of(self.graph, node)
 
-    def frame_of(self, node: Node, number: int = 0, every: bool = False) -> int:
-        step = step_of(self.passes[number].graph, node)
-        return self.item_frame(self._items.starts[number] + step, every)
-
-    def item_frame(self, index: int, every: bool = False) -> int:
+    def numbered(self, number: int, every: bool) -> range:
         """Before the steps of a pass come its problem, and a frame forward for each operation."""
+        count = len(self._items.parts[number])
+        start = self.frames(every).starts[number] + 1 + count
+        return range(start, start + count)
+
+    def item_frame(self, index: int, every: bool) -> int:
         number, step = self._items.locate(index)
-        return self.frames(every).starts[number] + 1 + len(self._items.parts[number]) + step
+        return self.numbered(number, every)[step]
+
+    def frame_of(
+        self, node: Node, number: int = 0, every: bool = False, phase: Phase = "backward"
+    ) -> int:
+        step, backward = step_of(self.passes[number].graph, node), self.numbered(number, every)
+        return backward.start - 1 - step if phase == "forward" else backward[step]
+
+    def focused(self, index: int, focus: Node, every: bool) -> Frame:
+        number = self.frames(every).locate(index)[0]
+        if index not in (backward := self.numbered(number, every)):
+            return self.frames(every)[index]
+        write = self.writers[number]
+        return _frame(write, write.graph.operations[index - backward.start], every, focus)
 
     def _shown(self, every: bool) -> Iterator[tuple[int, Frame]]:
         """Some of the steps come with their own part of the problem and of the forward pass."""
@@ -112,7 +128,12 @@ class Steps(Lesson):
             leaves = {x for node in nodes for x in node.inputs if x.op is None}
             yield number, problem(write, None, leaves)
             yield from ((number, forward_frame(write, node)) for node in nodes)
-            yield from ((number, self.frames(every)[self.item_frame(i, every)]) for i in indices)
+            for i in indices:
+                index = self.item_frame(i, every)
+                if self._focus and i == self._slice[-1]:
+                    yield number, self.focused(index, self._focus, every)
+                else:
+                    yield number, self.frames(every)[index]
 
     def _solution(self, lr: float | None, every: bool) -> tuple[list[Section], Grid | None]:
         """One pass ends with its table."""
@@ -124,9 +145,7 @@ class Steps(Lesson):
 
 def lesson_of(passes: Sequence[Pass], notation: str, digits: int, view: str) -> Lesson:
     """A view of passes that are at hand. It raises a ValueError if the view does not suit them."""
-    if view == "nodes":
-        return Steps(passes, notation, digits)
-    shown = Lesson(passes, notation, digits, view)
+    shown = Steps(passes, notation, digits) if view == "nodes" else Lesson(passes, notation, digits, view)
     shown.frames()
     return shown
 

@@ -13,6 +13,8 @@ def _view(module: str, function: str) -> View:
     """A view's module is loaded when the view is first used."""
 
     def frames(write: Writer, update: Update | None, every: bool) -> Sequence[Frame]:
+        if module != "symbols":
+            write.needs_values()
         view: View = getattr(import_module(f"microbp.explain.{module}"), function)
         return with_rival(view(write, update, every), write, update, module)
 

@@ -38,6 +38,10 @@ class Writer:
     def batch(self) -> Batch:
         return find_batch(self.graph.output, self.graph.sample_of)
 
+    def needs_values(self) -> None:
+        if self.graph.valueless:
+            raise ValueError("only the symbols view does without values: give them, as in x=2")
+
     def sample_loss(self, k: int) -> Word:
         """The name of one sample's loss: J#2."""
         if loss := self.batch.losses[k]:

@@ -4,9 +4,10 @@ It is a formula, a network, a script or a saved model. The options are declared 
 """
 
 import inspect
+import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,10 +21,12 @@ from microbp.graph.formula import named_values, read_formula
 from microbp.nn import MLP
 from microbp.support.layout_library import load_graphviz
 from microbp.support.text import narrow
+from microbp.value import Value
 
 SOURCE_HELP = (
     'A formula such as "y = sigmoid(w*x + b); J = (t - y)^2 / 2"; a network: xor, sincos or sizes '
-    "such as 2-2-1; a script, FILE.py; or a saved model, FILE.json."
+    "such as 2-2-1; a script, FILE.py, on microbp or on its own engine; or a saved model, "
+    "FILE.json."
 )
 _NETWORK_OPTIONS = {"weights", "x", "t", "no_bias", "fixed_bias", "activation", "loss", "seed"}
 _ACCEPTS = {
@@ -40,7 +43,8 @@ class Source:
     graph: Graph
     notation: str
     net: MLP | None = None
-    table: Path | None = None  # where its sample came from
+    table: Path | None = None  # where its samples came from
+    rows: Callable[[], list[Graph]] | None = None  # a network's pass for each row alone
 
 
 def _kind(text: str) -> str:
@@ -69,8 +73,8 @@ def open_source(
     weights: Annotated[
         str | None, Option(metavar="LIST", help="Network: unit by unit, its weights then its bias.")
     ] = None,
-    x: Annotated[str | None, Option(metavar="LIST", help="Network: the input, as 0.05,0.1")] = None,
-    t: Annotated[str | None, Option(metavar="LIST", help="Network: the target.")] = None,
+    x: Annotated[str | None, Option(metavar="LIST", help="Network: the input, as 0.05,0.1; or rows, as '0,1;1,0'.")] = None,
+    t: Annotated[str | None, Option(metavar="LIST", help="Network: the target of each row.")] = None,
     no_bias: Annotated[bool, Option("--no-bias", help="Network: no biases.")] = False,
     fixed_bias: Annotated[
         bool, Option("--fixed-bias", help="Network: the update leaves the biases alone.")
@@ -94,16 +98,17 @@ def open_source(
     ] = None,
     data: Annotated[Path | None, Option(metavar="FILE", help="Model: a table of samples.")] = None,
     row: Annotated[
-        int | None, Option(metavar="N", help="Model, xor or sincos: the sample, from 1.")
+        str | None,
+        Option(metavar="ROWS", help="Model, xor or sincos: the samples, as 2, 1,3, 1-4 or all."),
     ] = None,
     encoding: Annotated[str | None, Option(metavar="NAME", help="Model: the table's.")] = None,
+    *,
+    symbolic: bool = False,  # whether a formula may do without values
 ) -> Source:
     given = {key: v for key, v in locals().items() if v is not None and v is not False}
-    options = {
-        key: v for key, v in given.items() if key not in ("source", "values", "notation", "train")
-    }
-    for key in options.keys() & {"weights", "x", "t", "activation"}:
-        options[key] = narrow(options[key])
+    options = {key: v for key, v in given.items() if any(key in keys for keys in _ACCEPTS.values())}
+    for key in options.keys() & {"weights", "x", "t", "activation", "row"}:
+        options[key] = narrow(str(options[key]))
     notation = notation_named(notation.lower()).name
     kind, values = _kind(source := source.strip()), values or []
     for key in options:
@@ -112,26 +117,35 @@ def open_source(
             hint = f": write {key}=VALUE" if kind == "formula" and key in ("x", "t") else ""
             raise ValueError(f"--{key.replace('_', '-')} is for {kinds}, not a {kind}{hint}")
 
-    net = None
+    if train is not None and fixed_bias:
+        raise ValueError("--train names all the weights, so it does not go with --fixed-bias")
+
+    def trained(graph: Graph) -> Graph:
+        return graph if train is None else snapshot(graph, _leaves_named(graph, train, notation), notation)
+
     if kind == "script":
         from microbp.graph.script import run_script
 
-        graph = run_script(source, values, _call_number(call or "1"))
-    elif kind == "formula":
-        graph = snapshot(read_formula(source, named_values(values)))
-    else:
-        make = network.saved if kind == "model" else network.fresh
-        net, xs, ts, loss_of = make(
-            source, **{k: v for k, v in options.items() if k != "fixed_bias"}
-        )
-        if values:
-            network.assign(loss_of(net(xs), ts), named_values(values), notation)
-        graph = snapshot(loss_of(net(xs), ts), net.parameters(biases=False) if fixed_bias else None)
-    if train is not None:
-        if fixed_bias:
-            raise ValueError("--train names all the weights, so it does not go with --fixed-bias")
-        graph = snapshot(graph, _leaves_named(graph, train, notation), notation)
-    return Source(graph, notation, net, data)
+        return Source(trained(run_script(source, values, _call_number(call or "1"))), notation)
+    if kind == "formula":
+        return Source(trained(_formula(source, named_values(values), symbolic)), notation)
+
+    make = network.saved if kind == "model" else network.fresh
+    setup = make(source, **{key: v for key, v in options.items() if key != "fixed_bias"})
+    if values:
+        network.assign(setup.mean_loss(), named_values(values), notation)
+
+    def frozen(J: Value) -> Graph:
+        return trained(snapshot(J, setup.net.parameters(biases=False) if fixed_bias else None))
+
+    graph = frozen(setup.mean_loss())
+    return Source(graph, notation, setup.net, data, lambda: list(map(frozen, setup.losses())))
+
+
+def _formula(text: str, values: dict[str, float], symbolic: bool) -> Graph:
+    graph = snapshot(read_formula(text, values, symbolic=symbolic))
+    missing = any(math.isnan(x.value) and x.label not in values for x in graph.leaves)
+    return replace(graph, valueless=symbolic and missing)
 
 
 def _call_number(call: str) -> int | None:
@@ -168,13 +182,15 @@ class _Parser(TyperCommand):
 
 def takes_source(command: Callable[..., None]) -> Callable[..., None]:
     """Make `command(source, ...)` a command that takes SOURCE and its options, then its own."""
-    shared = inspect.signature(open_source, eval_str=True).parameters
+    shared = dict(inspect.signature(open_source, eval_str=True).parameters)
+    del shared["symbolic"]
     _, *own = inspect.signature(command, eval_str=True).parameters.values()
 
     def run(**arguments: Any) -> None:
         if _needs_graphviz(arguments["source"], arguments.get("output")):
             load_graphviz()
-        source = open_source(**{name: arguments.pop(name) for name in shared})
+        symbolic = arguments.get("view", "").lower() == "symbols"
+        source = open_source(**{name: arguments.pop(name) for name in shared}, symbolic=symbolic)
         command(source, **arguments)
 
     first, second, *options = shared.values()

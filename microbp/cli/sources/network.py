@@ -6,18 +6,34 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from math import isfinite
 from pathlib import Path
+from typing import NamedTuple
 
 from microbp.data.problems import PROBLEMS
 from microbp.graph import as_given, snapshot
 from microbp.graph.formula import number_in
 from microbp.nn import MLP
 from microbp.nn.losses import LOSSES
+from microbp.ops import total
 from microbp.support.operand import Rule
 from microbp.value import Value
 
-MAX_WEIGHTS = 1_000_000
+MAX_WEIGHTS = 1_000_000  # counted once for each row
 
-Setup = tuple[MLP, list[Value], list[Value], Rule]  # a network, an input, a target and a loss
+Rows = Sequence[Sequence[float]]
+
+
+class Setup(NamedTuple):
+    net: MLP
+    inputs: list[list[Value]]  # of each row
+    targets: list[list[Value]]
+    loss: Rule
+
+    def losses(self) -> list[Value]:
+        return [self.loss(self.net(x), t) for x, t in zip(self.inputs, self.targets, strict=True)]
+
+    def mean_loss(self) -> Value:
+        losses = self.losses()
+        return losses[0] if len(losses) == 1 else total(losses) / len(losses)  # type: ignore[no-any-return]
 
 
 def _groups(option: str, text: str) -> list[list[float]]:
@@ -29,12 +45,51 @@ def _groups(option: str, text: str) -> list[list[float]]:
     return numbers
 
 
-def _sample(option: str, text: str | None, default: Sequence[float], role: str) -> list[Value]:
-    numbers = default if text is None else [x for group in _groups(option, text) for x in group]
-    if len(numbers) != len(default):
-        raise ValueError(f"{option} has {len(numbers)} number(s), but the network takes "
-                         f"{len(default)} {role}(s)")  # fmt: skip
-    return [Value(x, role=role) for x in numbers]
+def _typed_rows(option: str, text: str, size: int, role: str) -> Rows:
+    """Each group is a row, unless all the numbers together make just one."""
+    rows = _groups(option, text)
+    if len(numbers := [x for row in rows for x in row]) == size:
+        return [numbers]
+    for k, row in enumerate(rows or [[]], 1):
+        if len(row) != size:
+            which = f"row {k} of {option}" if len(rows) > 1 else option
+            hint = ": put ; between rows" if row and len(row) % size == 0 else ""
+            raise ValueError(f"{which} has {len(row)} number(s), but the network takes "
+                             f"{size} {role}(s){hint}")  # fmt: skip
+    return rows
+
+
+def _chosen_rows(text: str, count: int, source: object) -> list[int]:
+    """The rows that 2, 1,3, 1-4 or all stands for, from 1."""
+    if text.strip().lower() == "all":
+        return list(range(1, count + 1))
+    rows: list[int] = []
+    for part in re.findall(r"[^\s,;]+", re.sub(r"\s*[-–]\s*", "-", text)) or [""]:
+        if not (span := re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", part)):
+            raise ValueError(f"--row takes rows such as 2, 1,3 or 1-4, or all; not {text!r}")
+        first, last = int(span[1]), int(span[2] or span[1])
+        if not 1 <= first <= last <= count:
+            raise ValueError(f"--row is from 1 to {count:,} for {source}, not {part}")
+        rows += range(first, last + 1)
+    return rows
+
+
+def _check_size(net: MLP, rows: int) -> None:
+    if rows > (most := max(1, MAX_WEIGHTS // len(net.parameters(biases=False)))):
+        raise ValueError(f"the limit for a view of this network is {most:,} row(s), not {rows:,}")
+
+
+def _setup(net: MLP, X: Rows, T: Rows, x: str | None, t: str | None, loss: str) -> Setup:
+    """--x and --t take the place of the rows X and T."""
+    X = X if x is None else _typed_rows("--x", x, net.sizes[0], "input")
+    T = T if t is None else _typed_rows("--t", t, net.sizes[-1], "target")
+    if len(X) != len(T):
+        raise ValueError(f"there are {len(X):,} row(s) of inputs and {len(T):,} of targets: give "
+                         'each row of --x its own in --t, as in --x "0,1;1,0" --t "1;1"')  # fmt: skip
+    _check_size(net, len(X))
+    inputs = [[Value(number, role="input") for number in row] for row in X]
+    targets = [[Value(number, role="target") for number in row] for row in T]
+    return Setup(net, inputs, targets, LOSSES[loss])
 
 
 def _set_weights(net: MLP, text: str) -> None:
@@ -63,7 +118,7 @@ def fresh(
     activation: str = "sigmoid",
     loss: str = "squared_error",
     seed: int = 0,
-    row: int | None = None,
+    row: str | None = None,
 ) -> Setup:
     """What is not given is drawn from the seed, to two decimals, so that it can be copied down."""
     problem = PROBLEMS[name]() if name in PROBLEMS else None
@@ -83,41 +138,42 @@ def fresh(
         _set_weights(net, weights)
 
     if problem:
-        row = len(problem.X) // 3 + 1 if row is None else row
-        if not 1 <= row <= len(problem.X):
-            raise ValueError(f"--row is from 1 to {len(problem.X)} for {name}, not {row}")
-        inputs, targets = problem.X[row - 1], problem.T[row - 1]
+        rows = _chosen_rows(row or str(len(problem.X) // 3 + 1), len(problem.X), name)
+        X, T = [problem.X[k - 1] for k in rows], [problem.T[k - 1] for k in rows]
     else:
         draw = random.Random(seed + 1).random
-        inputs = [round(draw(), 2) for _ in range(sizes[0])]
-        targets = [1.0] + [0.0] * (sizes[-1] - 1)
-    xs, ts = _sample("--x", x, inputs, "input"), _sample("--t", t, targets, "target")
-    return net, xs, ts, LOSSES[loss]
+        X, T = [[round(draw(), 2) for _ in range(sizes[0])]], [[1.0] + [0.0] * (sizes[-1] - 1)]
+    return _setup(net, X, T, x, t, loss)
 
 
 def saved(
     path: str,
     data: Path | None = None,
-    row: int = 1,
+    row: str = "1",
     encoding: str | None = None,
     x: str | None = None,
     t: str | None = None,
 ) -> Setup:
-    """A model with one row of a table, or with --x and --t as the network sees them."""
+    """A model with rows of a table, or with --x and --t as the network sees them."""
     from microbp.nn.model_file import load
 
-    net = load(path)
-    inputs, targets = [0.0] * net.sizes[0], [0.0] * net.sizes[-1]
+    net, samples = load(path), []
+
+    def choose(count: int) -> list[int]:
+        rows = _chosen_rows(row, count, data)
+        _check_size(net, len(rows))
+        return rows
+
     if data is not None and x is None and t is None:
         from microbp.cli.table_options import naming_options
-        from microbp.tables.samples import table_row
+        from microbp.tables.samples import table_rows
 
         with naming_options(only=["encoding", "row"]):
-            inputs, targets = table_row(net, data, row, encoding)
+            samples = table_rows(net, data, choose, encoding)
     elif data is not None or x is None or t is None:
-        raise ValueError("a model needs one sample: either --data FILE --row N, or --x and --t")
-    xs, ts = _sample("--x", x, inputs, "input"), _sample("--t", t, targets, "target")
-    return net, xs, ts, LOSSES[net.schema.loss if net.schema else "squared_error"]
+        raise ValueError("a model needs a sample: either --data FILE --row N, or --x and --t")
+    X, T = [inputs for inputs, _ in samples], [targets for _, targets in samples]
+    return _setup(net, X, T, x, t, net.schema.loss if net.schema else "squared_error")
 
 
 def assign(J: Value, values: dict[str, float], notation: str) -> None:
