@@ -134,7 +134,9 @@ class Stepper:
     def run_to(self, kind: str) -> None:
         """Only the nodes view shows every gradient, so a stop is shown there."""
         old = self.lesson
-        steps = old if old.view == "nodes" else lesson_of(old.passes, old.notation, old.digits, "nodes")
+        steps = (
+            old if old.view == "nodes" else lesson_of(old.passes, old.notation, old.digits, "nodes")
+        )
         start = steps.items_before(self.indices[0], self.every) if steps is old else 0
         later = first_stop(steps, kind, start + (self._stopped == (kind, self.indices[0])))
         if not (stop := later or first_stop(steps, kind)):
@@ -191,7 +193,10 @@ class Stepper:
             case _ if key in _STOP_KEYS:
                 self.run_to(_STOP_KEYS[key])
             case _ if key in _PANEL_KEYS:
-                self.panel, self.scroll = "" if self.panel == _PANEL_KEYS[key] else _PANEL_KEYS[key], 0
+                self.panel, self.scroll = (
+                    "" if self.panel == _PANEL_KEYS[key] else _PANEL_KEYS[key],
+                    0,
+                )
             case _:
                 self.message = "That key does nothing: ? lists the keys."
 

@@ -39,7 +39,10 @@ def _panel(stepper: Stepper, width: int) -> tuple[str, list[Line]]:
     if stepper.panel == "paths" and stepper.focus is not None:
         title, text = "Paths", str(Paths(graph, stepper.focus, lesson.notation))
     elif stepper.panel == "table":
-        title, text = "Summary", lesson.tables(None, lesson.digits, stepper.every)[number].text(width)
+        title, text = (
+            "Summary",
+            lesson.tables(None, lesson.digits, stepper.every)[number].text(width),
+        )
     else:
         title, text = "Keys", HELP
     return title, [Line("panel", None, line) for line in text.split("\n")]

@@ -1,4 +1,4 @@
-"""The `neurons` view: what goes on the board. A line or two for each unit, and one for each weight."""
+"""The `neurons` view: what goes on the board. Two lines for each unit, and one for each weight."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial
@@ -153,7 +153,7 @@ class _Board:
         if graph.output not in graph.neuron_of:
             yield partial(self.forward, graph.output)
         yield from self._elided("backward", self.samples, MAX_SAMPLES, "sample", backward)
-        last_first = sorted(self.layers[::-1], key=lambda layer: layer[0][0] is None)
+        last_first = self.layers[::-1]
         if update is None or graph.samples > 1:
             yield from self._through("backward", last_first, self.gradients)
         if update is not None:
@@ -199,8 +199,9 @@ class _Board:
 
         lines = listed(sorted(data), MAX_SAMPLES, sample)
         first, gap, last = self._parts(self.layers, MAX_STAGES)
-        for layer in (*first, *last):
-            lines += listed(layer, MAX_UNITS, of_neuron)
+        lines += [line for layer in first for line in listed(layer, MAX_UNITS, of_neuron)]
+        lines += [note("⋯")] if gap else []
+        lines += [line for layer in last for line in listed(layer, MAX_UNITS, of_neuron)]
         loss = write.sample_loss(0) if self.book.scale > 1 else write.name(graph.output)
         rules = [*write.losses(), write.delta_rule(loss), *settings(self.update)]
         if len(write.losses()) > 1:

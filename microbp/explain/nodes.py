@@ -86,7 +86,7 @@ class _ChainRule:
         return f"{self.write.gradient(self.node)} is 1" if self.grad == 1 else ""
 
     def _is_wanted(self, flow: Flow, focus: Node | None) -> bool:
-        """Nothing uses the gradients of inputs and targets, but one that is not finite is a clue."""
+        """Nothing uses the gradients of the data, but one that is not finite is a clue."""
         clue = not math.isfinite(flow.total)
         return flow.input is focus or clue or flow.input not in self.write.data
 

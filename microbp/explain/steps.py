@@ -145,7 +145,11 @@ class Steps(Lesson):
 
 def lesson_of(passes: Sequence[Pass], notation: str, digits: int, view: str) -> Lesson:
     """A view of passes that are at hand. It raises a ValueError if the view does not suit them."""
-    shown = Steps(passes, notation, digits) if view == "nodes" else Lesson(passes, notation, digits, view)
+    shown = (
+        Steps(passes, notation, digits)
+        if view == "nodes"
+        else Lesson(passes, notation, digits, view)
+    )
     shown.frames()
     return shown
 

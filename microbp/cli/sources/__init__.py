@@ -45,6 +45,8 @@ class Source:
     net: MLP | None = None
     table: Path | None = None  # where its samples came from
     rows: Callable[[], list[Graph]] | None = None  # a network's pass for each row alone
+    drawn: frozenset[Node] = frozenset()  # the leaves whose numbers the user did not give
+    seed: int = 0
 
 
 def _kind(text: str) -> str:
@@ -73,8 +75,13 @@ def open_source(
     weights: Annotated[
         str | None, Option(metavar="LIST", help="Network: unit by unit, its weights then its bias.")
     ] = None,
-    x: Annotated[str | None, Option(metavar="LIST", help="Network: the input, as 0.05,0.1; or rows, as '0,1;1,0'.")] = None,
-    t: Annotated[str | None, Option(metavar="LIST", help="Network: the target of each row.")] = None,
+    x: Annotated[
+        str | None,
+        Option(metavar="LIST", help="Network: the input, as 0.05,0.1; or rows, as '0,1;1,0'."),
+    ] = None,
+    t: Annotated[
+        str | None, Option(metavar="LIST", help="Network: the target of each row.")
+    ] = None,
     no_bias: Annotated[bool, Option("--no-bias", help="Network: no biases.")] = False,
     fixed_bias: Annotated[
         bool, Option("--fixed-bias", help="Network: the update leaves the biases alone.")
@@ -121,31 +128,36 @@ def open_source(
         raise ValueError("--train names all the weights, so it does not go with --fixed-bias")
 
     def trained(graph: Graph) -> Graph:
-        return graph if train is None else snapshot(graph, _leaves_named(graph, train, notation), notation)
+        return (
+            graph
+            if train is None
+            else snapshot(graph, _leaves_named(graph, train, notation), notation)
+        )
 
     if kind == "script":
         from microbp.graph.script import run_script
 
         return Source(trained(run_script(source, values, _call_number(call or "1"))), notation)
     if kind == "formula":
-        return Source(trained(_formula(source, named_values(values), symbolic)), notation)
+        numbers = named_values(values)
+        graph = trained(snapshot(read_formula(source, numbers, symbolic=symbolic)))
+        missing = [x for x in graph.leaves if math.isnan(x.value) and x.label not in numbers]
+        drawn = frozenset(missing if symbolic else ())
+        return Source(replace(graph, valueless=bool(drawn)), notation, drawn=drawn)
 
     make = network.saved if kind == "model" else network.fresh
     setup = make(source, **{key: v for key, v in options.items() if key != "fixed_bias"})
-    if values:
-        network.assign(setup.mean_loss(), named_values(values), notation)
+    assigned = network.assign(setup.mean_loss(), named_values(values), notation) if values else []
+    unset = set(setup.net.parameters()) if kind != "model" and weights is None else set()
+    if kind == "network":
+        unset.update(*setup.inputs * (x is None), *setup.targets * (t is None))
 
     def frozen(J: Value) -> Graph:
         return trained(snapshot(J, setup.net.parameters(biases=False) if fixed_bias else None))
 
     graph = frozen(setup.mean_loss())
-    return Source(graph, notation, setup.net, data, lambda: list(map(frozen, setup.losses())))
-
-
-def _formula(text: str, values: dict[str, float], symbolic: bool) -> Graph:
-    graph = snapshot(read_formula(text, values, symbolic=symbolic))
-    missing = any(math.isnan(x.value) and x.label not in values for x in graph.leaves)
-    return replace(graph, valueless=symbolic and missing)
+    drawn = frozenset(map(graph.find, unset.difference(assigned)))
+    return Source(graph, notation, setup.net, data, lambda: [*map(frozen, setup.losses())], drawn)
 
 
 def _call_number(call: str) -> int | None:
@@ -180,8 +192,11 @@ class _Parser(TyperCommand):
         return super().parse_args(ctx, [f" {x}" if k == i else x for k, x in enumerate(args)])
 
 
-def takes_source(command: Callable[..., None]) -> Callable[..., None]:
-    """Make `command(source, ...)` a command that takes SOURCE and its options, then its own."""
+def takes_source(command: Callable[..., None], draws: bool = False) -> Callable[..., None]:
+    """Make `command(source, ...)` a command that takes SOURCE and its options, then its own.
+
+    A command that `draws` numbers of its own takes --seed with any source, and needs no values.
+    """
     shared = dict(inspect.signature(open_source, eval_str=True).parameters)
     del shared["symbolic"]
     _, *own = inspect.signature(command, eval_str=True).parameters.values()
@@ -189,8 +204,11 @@ def takes_source(command: Callable[..., None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         if _needs_graphviz(arguments["source"], arguments.get("output")):
             load_graphviz()
-        symbolic = arguments.get("view", "").lower() == "symbols"
-        source = open_source(**{name: arguments.pop(name) for name in shared}, symbolic=symbolic)
+        given = {name: arguments.pop(name) for name in shared}
+        seed, symbolic = given["seed"], draws or arguments.get("view", "").lower() == "symbols"
+        if draws and "seed" not in _ACCEPTS[_kind(given["source"].strip())]:
+            given["seed"] = None
+        source = replace(open_source(**given, symbolic=symbolic), seed=seed or 0)
         command(source, **arguments)
 
     first, second, *options = shared.values()

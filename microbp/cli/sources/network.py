@@ -166,20 +166,23 @@ def saved(
 
     if data is not None and x is None and t is None:
         from microbp.cli.table_options import naming_options
-        from microbp.tables.samples import table_rows
+        from microbp.tables.samples import Reading, read_for, table_row
 
         with naming_options(only=["encoding", "row"]):
-            samples = table_rows(net, data, choose, encoding)
+            count = len(read_for(net, data, Reading(encoding or "utf-8"))[0])
+            samples = [table_row(net, data, k, encoding) for k in choose(count)]
     elif data is not None or x is None or t is None:
         raise ValueError("a model needs a sample: either --data FILE --row N, or --x and --t")
     X, T = [inputs for inputs, _ in samples], [targets for _, targets in samples]
     return _setup(net, X, T, x, t, net.schema.loss if net.schema else "squared_error")
 
 
-def assign(J: Value, values: dict[str, float], notation: str) -> None:
-    """Set leaves by the names that the views give them, as in w_d1q2=0.3."""
-    graph, value_of = snapshot(J), as_given(J)
+def assign(J: Value, values: dict[str, float], notation: str) -> list[Value]:
+    """Set leaves by the names that the views give them, as in w_d1q2=0.3, and return them."""
+    graph, value_of, assigned = snapshot(J), as_given(J), []
     for name, x in values.items():
         if (leaf := graph.find(name, notation)).op is not None:
             raise ValueError(f"{name} is computed: only weights, inputs and targets can be set")
-        value_of(leaf).data = x
+        assigned.append(value_of(leaf))
+        assigned[-1].data = x
+    return assigned
