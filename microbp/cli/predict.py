@@ -8,7 +8,7 @@ import typer
 from microbp.cli import table_options as options
 from microbp.support.files import write_atomically
 from microbp.support.text import printable
-from microbp.tables.writing import csv_text, inert
+from microbp.tables.writing import csv_text
 
 
 def predict(
@@ -46,10 +46,10 @@ def predict(
     if schema.classes:
         kind = "score" if schema.loss == "squared_error" else "p"
         names += [f"{kind}({name})" for name in schema.classes]
-        classes = [shown(inert(name)) for name in schema.classes]
+        classes = [shown(name) for name in schema.classes]
         for row, k in zip(rows, answers.argmax(axis=1).tolist(), strict=True):
             row.insert(0, classes[k])
-    text = csv_text([[shown(inert(name)) for name in names], *rows])
+    text = csv_text([map(shown, names), *(map(str, row) for row in rows)])
 
     for note in table.notes:
         print(f"note: {printable(options.with_option(note))}", file=sys.stderr)

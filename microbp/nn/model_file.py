@@ -78,7 +78,7 @@ def _describe(net: MLP) -> dict[str, Any]:
     _need(net.layers and all(layer.neurons for layer in net.layers), "a layer is empty")
     _exactly(Neuron, [unit for layer in net.layers for unit in layer.neurons])
     weights = net.parameters()
-    leaves = all(type(w) is Value and w.op is None for w in weights)
+    leaves = all(isinstance(w, Value) and w.op is None for w in weights)
     _need(leaves, "one of its weights is not a leaf Value")
 
     record: dict[str, Any] = {"format": FORMAT, "version": VERSION, "sizes": net.sizes}

@@ -1,4 +1,4 @@
-"""`parameters`, `take`, class numbers, ragged rows, `dropout` and `clip_norm`: eager and compiled."""
+"""`parameters`, `take`, class numbers, ragged rows, `dropout` and `clip_norm`, on both engines."""
 
 import math
 import random

@@ -58,14 +58,17 @@ def find_blocks(
     """Each node that a block computes. Without `dense`, only `take` makes blocks."""
     rows: dict[tuple[Refs, bool], int] = {}
     units: dict[Refs, list[_Unit]] = defaultdict(list)  # by their inputs
+    sums = {ref: node for ref, node in nodes.items() if dense and isinstance(node, Sum)}
+    factors = {ref: _weights_and_inputs(node, shared) for ref, node in sums.items()}
+    applied_to_samples = {pair[0] for pair in factors.values() if pair}
     for ref, node in nodes.items():
-        if type(node) is Operation:
+        if isinstance(node, Operation):
             if node.op is TAKE:
                 row = rows.setdefault((node.operands[:-1], True), len(rows))
                 units[node.operands[-1:]].append(_Unit(ref, row, None, ()))
-        elif dense and isinstance(node, Sum) and (factors := _weights_and_inputs(node, shared)):
-            row = rows.setdefault((factors[0], False), len(rows))
-            units[factors[1]].append(_Unit(ref, row, *_bias_and_others(node.terms, shared)))
+        elif dense and (pair := factors[ref] or _known_weights(node, applied_to_samples)):
+            row = rows.setdefault((pair[0], False), len(rows))
+            units[pair[1]].append(_Unit(ref, row, *_bias_and_others(node.terms, shared)))
 
     # Rows belong to one matrix if they are applied to all the same inputs. So a recurrent cell and
     # the layer that reads it stay apart, since the last state goes to only one of them.
@@ -99,6 +102,13 @@ def _weights_and_inputs(node: Sum, shared: range) -> tuple[Refs, Refs] | None:
         if ws and min(ws) in shared and min(xs) not in shared:  # shared numbers come last
             return ws, xs
     return None
+
+
+def _known_weights(node: Sum, known: set[Refs]) -> tuple[Refs, Refs] | None:
+    """Where both sides are the same for all samples, as with a recurrent network's first state."""
+    if node.left in known:
+        return node.left, node.right
+    return (node.right, node.left) if node.right in known else None
 
 
 def _bias_and_others(terms: Refs, shared: range) -> tuple[int | None, Refs]:

@@ -19,6 +19,7 @@ from microbp.compiler.lower.scalars import (
     ScalarProgram,
     Term,
 )
+from microbp.compiler.lower.stages import common_stages
 from microbp.compiler.lower.sums import Sum, gather_sums
 from microbp.compiler.trace.listing import Operation, Ref, Trace
 from microbp.nn.dropout import mask
@@ -44,6 +45,7 @@ class Passes:
         self._nodes, self._shared = gather_sums(trace), trace.shared
         self._rules = {(rules.op, rules.arity): rules for rules in trace.rules}
         self._units = find_blocks(self._nodes, self._shared, dense)
+        self._stages = common_stages(self._nodes, self._units)
 
         inputs: list[Term] = [
             program.new(COLUMN, (), source, DataColumn(source, position))
@@ -88,7 +90,8 @@ class Passes:
             block = unit.block
             if not block.s:
                 block.x = [program.scalar(value(x)) for x in block.inputs]
-                block.s = program.product(UNIT, block, block.x, len(block.affine.W))
+                units, stage = len(block.affine.W), self._stages.get(block.affine, 0)
+                block.s = program.product(UNIT, block, block.x, units, stage)
                 self.blocks.append(block)
             return program.total([block.s[unit.position], *map(value, unit.other_terms)])
         if isinstance(node, Operation):

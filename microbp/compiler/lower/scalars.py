@@ -89,9 +89,12 @@ class ScalarProgram:
         group.append(x)
         return x
 
-    def product(self, kind: str, block: Any, operands: Sequence[Term], count: int) -> list[Scalar]:
-        """The results of a matrix product, which start the stage after its operands'."""
-        stage = 1 + max([x.group for x in operands if isinstance(x, Scalar)], default=0) // STAGE
+    def product(
+        self, kind: str, block: Any, operands: Sequence[Term], count: int, earliest: int = 0
+    ) -> list[Scalar]:
+        """The results of a matrix product, which start a stage after its operands'."""
+        ready = max([x.group for x in operands if isinstance(x, Scalar)], default=0)
+        stage = max(ready // STAGE + 1, earliest)
         return [self.new(kind, (), stage, block, stage * STAGE) for _ in range(count)]
 
     def scalar(self, x: Term) -> Scalar:
@@ -129,6 +132,9 @@ class ScalarProgram:
         """A call on scalars and floats, simplified where that changes no result."""
         if f is ops.plain_sum:
             return self.total(terms)
+        if f is ops.weighted_sum:
+            left, right, bias = ops.weighted_sum.split(terms)
+            return self.dot([*zip(left, right), (bias, 1.0)])
         known = [x if type(x) is float else None for x in terms]
         if isinstance(f, TracedRule):
             if None in known and f in FUSED:

@@ -40,10 +40,17 @@ def gather_sums(trace: Trace) -> dict[Ref, Operation | Sum]:
     def is_inner_product(ref: Ref) -> bool:
         return ref in pending and uses[ref] == 1 and pending[ref].op is ops.multiply
 
+    def is_weight(ref: Ref) -> bool:
+        return ref in shared and ref not in constants
+
     def is_weighted(product: Ref) -> bool:
-        """Whether it is a weight times a sample's own number."""
-        x, w = sorted(pending[product].operands)  # shared numbers come last
-        return x not in shared and w in shared and w not in constants
+        """Whether just one of its factors is a weight."""
+        a, b = pending[product].operands
+        return is_weight(a) != is_weight(b)
+
+    def weight_first(product: Ref) -> tuple[Ref, ...]:
+        factors = pending.pop(product).operands
+        return factors[::-1] if is_weight(factors[1]) else factors
 
     def flattened(operands: tuple[Ref, ...]) -> tuple[Ref, ...]:
         """Opens only a sum's first term, which keeps the order of addition."""
@@ -67,7 +74,7 @@ def gather_sums(trace: Trace) -> dict[Ref, Operation | Sum]:
             products = weighted
         elif len(products) < 2 or len(terms) <= SHORT:
             return Sum((), (), terms)
-        xs, ws = zip(*[sorted(pending.pop(term).operands) for term in products], strict=True)
+        ws, xs = zip(*map(weight_first, products), strict=True)
         absorbed = set(products)
         return Sum(ws, xs, without_zeros([term for term in terms if term not in absorbed]))
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
-from microbp import ops
 from microbp.compiler.trace.op_table import table_tracer
+from microbp.compiler.trace.primitives import SUMS
 from microbp.compiler.trace.rules import Rules, RuleTracer
 from microbp.nn.lookup import TAKE
 from microbp.support.operand import Op, as_float
@@ -105,7 +105,7 @@ def list_operations(
     results = tuple(map(ref, outputs))
 
     tracer = table_tracer()
-    lowered = (TAKE, ops.weighted_sum, ops.plain_sum) if tracer.standard_sums else (TAKE,)
+    lowered = (TAKE, *SUMS) if tracer.standard_sums else (TAKE,)
     used = dict.fromkeys([(op, len(operands)) for op, operands in listed])
     rules = [
         (tracer if op.built_in else RuleTracer()).rules(op, arity)

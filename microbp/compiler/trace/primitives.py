@@ -26,6 +26,7 @@ FUNCTIONS: dict[Op, Rule] = {
     ops.cos: stable.cos,
 }
 PRIMITIVES = (*OPERATORS, *FUNCTIONS)
+SUMS = (ops.plain_sum, ops.weighted_sum)  # of any length, which lowering spells out
 
 # The ops that sums are made of, each with sample operands and then its value and slopes there.
 _SUM_OPS = {

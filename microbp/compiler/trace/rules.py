@@ -10,8 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, NoReturn
 
-from microbp import ops
-from microbp.compiler.trace.primitives import PRIMITIVES, is_primitive, sums_are_standard
+from microbp.compiler.trace.primitives import PRIMITIVES, SUMS, is_primitive, sums_are_standard
 from microbp.compiler.trace.watch import BRANCHES
 from microbp.support.operand import Op, Rule, as_float
 from microbp.support.symbols import Symbol
@@ -49,7 +48,7 @@ class TracedRule:
         return self.text
 
 
-Callee = Op | TracedRule  # a primitive or `total`; or the forward rule of any other op
+Callee = Op | TracedRule  # a primitive, `total` or `dot`; or the forward rule of any other op
 
 
 class Rules(NamedTuple):
@@ -85,7 +84,7 @@ class RuleTracer:
         return Rules(op, arity, forward, partials, gates)
 
     def forward(self, op: Op, arity: int) -> Callee:
-        if op in self._primitives or (op is ops.plain_sum and self.standard_sums):
+        if op in self._primitives or (op in SUMS and self.standard_sums):
             return op
         return self._traced_forward(op, arity)
 

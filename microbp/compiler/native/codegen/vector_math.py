@@ -121,6 +121,7 @@ FORMS.update(
         ops.both: lambda a, b: (a.holds() & b.holds()).choose(1.0, 0.0),
         ops.either: lambda a, b: (a.holds() | b.holds()).choose(1.0, 0.0),
         ops.plain_sum: lambda *terms: reduce(_arithmetic("fadd"), terms),
+        ops.weighted_sum: lambda *operands: ops.weighted_sum.value(operands),
         ops.absolute: lambda a: call("fabs", a),
         ops.sqrt: lambda a: call("sqrt", a),
         ops.power: lambda a, b: call("pow", a, b),

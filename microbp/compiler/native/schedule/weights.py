@@ -113,7 +113,8 @@ class WeightLayout:
             used.add(found)
             return found
 
-        for affine in dict.fromkeys(block.affine for block in passes.blocks):
+        affines = dict.fromkeys(block.affine for block in passes.blocks)
+        for affine in sorted(affines, key=lambda affine: -affine.uses):  # the busiest get a place
             biases = [[ZERO if b is None else b] for b in affine.b]
             self.of[affine] = Matrices(
                 matrix(affine.W, affine.looks_up),
