@@ -95,6 +95,12 @@ class Outline:
         self._insides: dict[Part, Outline] = {}
 
     @property
+    def path(self) -> str:
+        """The titles of the parts that lead here."""
+        outer = self.around.path if self.around else ""
+        return f"{outer} › {self.title}" if outer else self.title
+
+    @property
     def side_by_side(self) -> bool:
         """Whether the parts are the repeats of one thing."""
         first = self.parts[0]
@@ -300,7 +306,8 @@ class Outline:
                             key = source, target, self.variable(x, source) if inner else ""
                             met[x] = transfers.get(key) or transfers.setdefault(key, Transfer(*key))
                             if earlier not in carriers:
-                                carriers[earlier] = _carrier(earlier, run)
+                                apart = source.layer != target.layer  # the cards show that
+                                carriers[earlier] = None if apart else _carrier(earlier, run)
                             met[x].carriers[carriers[earlier]] = None
                         _add(met[x].grads, x, node, local)
         return list(transfers.values())

@@ -13,6 +13,7 @@ from viz.diagram.wording import number
 
 SIZE = "|grad|"
 FEW_LINES, MANY_LINES = 3, 8
+LABELLED_REPEATS = 4  # between more, the edges' numbers are in their tooltips
 LINKS_IN_A_ROW = 40  # with more among repeats, only those between neighbours are drawn
 
 
@@ -66,7 +67,18 @@ class CodeView:
                  f"edge has the size of what is sent back along it. {MEASURE}"]  # fmt: skip
         if single:
             notes = [f"grad = ∂{output}/∂node; on each edge, the gradient sent back along it."]
-        if any(card.bars for card in cards):
+        if self.in_a_row:
+            notes[0] = (
+                f"A bar is the size of ∂{output}/∂(a repeat's results), on a log scale. {MEASURE}"
+            )
+            if len(cards) > LABELLED_REPEATS and links:
+                names = listing(
+                    list(dict.fromkeys(t.variable or "results" for t in self.transfers))
+                )
+                notes.append(f"The edges hand on {wording.short(names)}.")
+                for link in links:
+                    link.lines = []
+        elif any(card.bars for card in cards):
             notes.append("Bars show that size in each repeat, on a log scale.")
         notes += [*self.left_out, *wording.cautions(self.graph, self.notation)]
         if self.rival:
@@ -74,9 +86,18 @@ class CodeView:
             for card, part in zip(cards, self.parts, strict=True):
                 card.rows |= self._rival_row(part, card)
         if self.outline.title:
-            notes.insert(0, f"Inside {self.outline.title}")
+            notes.insert(0, f"Inside {self.outline.path}")
         title = f"The code that computes {output}"
-        return Figure(cards, links, direction, title, "gradient", notes, in_a_row=self.in_a_row)
+        return Figure(
+            cards,
+            links,
+            direction,
+            title,
+            "gradient",
+            notes,
+            of_code=not single,
+            in_a_row=self.in_a_row,
+        )
 
     def _rival_row(self, part: Part, card: Card) -> dict[str, str]:
         """A rival knows only whole gradients, so its size is given where the card's are whole."""

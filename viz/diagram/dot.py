@@ -103,6 +103,7 @@ def paint(scene: Scene, colours: Mapping[str, str], form: str) -> bytes:
             )
         elif isinstance(shape, Box):
             look = "shape=ellipse style=filled" if shape.round else 'style="rounded,filled"'
+            look = "style=filled" if shape.sharp else look
             lines.append(
                 f'{i} [pos="{shape.x:.2f},{h - shape.y:.2f}" width={shape.width / 72:.3f} {look} '
                 f'height={shape.height / 72:.3f} fillcolor="{colours[shape.fill]}" '

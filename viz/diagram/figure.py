@@ -66,6 +66,7 @@ class Figure:
     to_come: list[float | None] = field(default_factory=list)  # flows that only set the scale
     width: float = 0.0
     height: float = 0.0
+    of_code: bool = False  # it is set closer, and its long links run straight
     in_a_row: bool = False  # the cards stand one after another, linked or not
 
     @property

@@ -8,21 +8,23 @@ worked out left to right, along and across, and turned to the figure's direction
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
+from operator import add
 from typing import TypeVar
 
 from viz.diagram import dot
 from viz.diagram.figure import Card, Figure, Link, Point
+from viz.diagram.margins import Margins
 from viz.diagram.shapes import MARGIN, card_size, label_size, straight
 
 T = TypeVar("T")
 K = TypeVar("K")
 REACH = 6  # a leaf that is used this many columns away is drawn again there
 BUSY = 4  # and so is, at each use, a leaf that feeds more columns than this
-LOOP = 34  # how far a link from a card to itself swings out
 
 
 @dataclass(eq=False)
@@ -31,15 +33,20 @@ class Slot:
     length: float = 0.0  # along the flow
     breadth: float = 0.0
     card: Card | None = None
-    margin: float = 0.0  # of its breadth, on each side of the card
+    margins: tuple[float, float] = (0, 0)  # beside the card: before it, and after it
     across: float = 0.0
     before: list[Slot] = field(default_factory=list)
     after: list[Slot] = field(default_factory=list)
 
     @property
+    def sides(self) -> tuple[float, float]:
+        """How far it reaches before `across`, and after."""
+        return self.breadth / 2 + self.margins[0], self.breadth / 2 + self.margins[1]
+
+    @property
     def firmness(self) -> float:
         """Leaves and passing links give way, so that a run of operations stays in line."""
-        return 1 if self.card and self.before else 0.001
+        return 1 if self.card and (self.before or self.margins[0]) else 0.001
 
 
 def columns(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
@@ -68,35 +75,48 @@ def arrange(figure: Figure, *twins: Figure) -> None:
 
 
 def _arrange(figure: Figure) -> None:
-    stacks, chains = _slots(figure)
+    margins = Margins(figure)
+    column_of = _columns_of(figure, margins)
+    above = margins.make_room(column_of)
+    stacks, chains = _slots(figure, column_of, margins)
     _order(stacks)
     _spread(stacks)
+    if figure.of_code:
+        _straighten(stacks, chains)
     labelled = [] if figure.dense else [link for link in chains if link.lines]
     sizes = {link: figure.extent(*label_size(link)) for link in labelled}
     leaves, lands = _ports(chains, figure.dense)
 
     # Labels stand in a column of their own, just after the cards that their links leave.
     label_room, label_across = [0.0] * len(stacks), dict[Link, float]()
+    lead = [0.0] * len(stacks)  # before the labels, for the arrowhead of a link that returns
     for column, links in _grouped(labelled, [chains[k][0].column for k in labelled]).items():
         links.sort(key=lambda link: leaves[link])
         places = spaced([leaves[k] for k in links], [sizes[k][1] + 3 for k in links])
         label_across.update(zip(links, places, strict=True))
         label_room[column] = max(sizes[link][0] for link in links) + 14
+        lead[column] = 12 * any(link.returns for link in links)
 
     bends = [0.0] * len(stacks)  # a steep link needs room to turn
     for chain in chains.values():
         for a, b in pairwise(chain):
             bends[a.column] = max(bends[a.column], abs(a.across - b.across))
-    share, most = (0.3, 240) if figure.dense else (0.25, 110)
+    least, share, most = (28, 0.3, 240) if figure.dense else (28, 0.25, 110)
+    least, share, most = (16, 0.08, 60) if figure.of_code else (least, share, most)
     lengths = [max(slot.length for slot in stack) for stack in stacks]
-    gaps = [room + min(28 + share * b, most) for room, b in zip(label_room, bends, strict=True)]
-    starts = list(accumulate(map(sum, zip(lengths, gaps, strict=True)), initial=float(MARGIN)))
+    gaps = [
+        lead[k] + label_room[k] + min(least + share * bend, most) + above.get(k + 1, 0)
+        for k, bend in enumerate(bends)
+    ]
+    steps = map(add, lengths, gaps)
+    starts = list(accumulate(steps, initial=MARGIN + above.get(0, 0.0)))
+    clear = [start - above.get(k, 0) for k, start in enumerate(starts)]  # links turn before this
     ends = [start + length for start, length in zip(starts, lengths, strict=False)]
 
-    spans = [(slot.across, slot.breadth) for stack in stacks for slot in stack]
-    spans += [(across, sizes[link][1]) for link, across in label_across.items()]
-    top = min(across - breadth / 2 for across, breadth in spans) - MARGIN
-    bottom = max(across + breadth / 2 for across, breadth in spans) + MARGIN
+    spans = [(slot.across, *slot.sides) for stack in stacks for slot in stack]
+    spans += [(across, sizes[k][1] / 2, sizes[k][1] / 2) for k, across in label_across.items()]
+    top = min(across - before for across, before, _ in spans) - MARGIN
+    bottom = max(across + after for across, _, after in spans) + MARGIN
     figure.width, figure.height = figure.extent(ends[-1] + MARGIN + label_room[-1], bottom - top)
 
     def at(along: float, across: float) -> Point:
@@ -105,64 +125,59 @@ def _arrange(figure: Figure) -> None:
     for column, stack in enumerate(stacks):
         for slot in stack:
             if card := slot.card:
-                card.x, card.y = at((starts[column] + ends[column]) / 2, slot.across)
-                card.width, card.height = figure.extent(
-                    lengths[column], slot.breadth - 2 * slot.margin
-                )
-                for link, route, label_at in _loops(figure, slot, starts[column], ends[column]):
-                    link.route, link.label_at = [at(*point) for point in route], at(*label_at)
+                centre = (starts[column] + ends[column]) / 2, slot.across
+                card.x, card.y = at(*centre)
+                card.width, card.height = figure.extent(lengths[column], slot.breadth)
+                margins.place(card, centre, at)
     for link, (first, *middle, last) in chains.items():
         stops = [(ends[first.column], leaves[link])]
         if link in label_across:
-            centre, half = ends[first.column] + 7 + label_room[first.column] / 2, sizes[link][0] / 2
-            stops += [(centre + side, label_across[link]) for side in (-half, half)]
-            link.label_at = at(centre, label_across[link])
+            along = ends[first.column] + 7 + lead[first.column] + label_room[first.column] / 2
+            half = sizes[link][0] / 2
+            stops += [(along + side, label_across[link]) for side in (-half, half)]
+            link.label_at = at(along, label_across[link])
         for slot in middle:
-            stops += [(side[slot.column], slot.across) for side in (starts, ends)]
+            stops += [(side[slot.column], slot.across) for side in (clear, ends)]
+        if last.column in above:
+            stops.append((clear[last.column], lands[link]))
         stops.append((starts[last.column], lands[link]))
         route = _curve(stops[::-1] if link.returns else stops, figure.dense and not middle)
         link.route = [at(*point) for point in route]
 
 
-def _own_links(figure: Figure, card: Card | None) -> list[Link]:
-    return [link for link in figure.links if link.returns and link.source is link.target is card]
+def _columns_of(figure: Figure, margins: Margins) -> dict[Card, int]:
+    """A link that returns is laid out as if it ran forwards."""
+    cards = [card for card in figure.cards if card not in margins.cards]
+    index = {card: i for i, card in enumerate(cards)}
+    links = [link for link in figure.links if link not in margins.links]
+    pairs = [sorted((index[link.source], index[link.target])) for link in links]
+    pairs += [[i, i + 1] for i in range(len(cards) - 1) if figure.in_a_row]
+    column = columns(len(cards), [(a, b) for a, b in pairs])
+    if figure.of_code:  # lines that use one result stand abreast, as a query, key and value do
+        fed = {index[link.target] for link in figure.links}
+        for i, sources in sorted(_grouped((a for a, _ in pairs), (b for _, b in pairs)).items()):
+            if not figure.in_a_row and fed.intersection(sources):
+                column[i] = 1 + max(column[a] for a in sources if a in fed)
+        for i, targets in _grouped((b for _, b in pairs), (a for a, _ in pairs)).items():
+            if i not in fed:
+                column[i] = min(column[b] for b in targets) - 1
+    return dict(zip(cards, column, strict=True))
 
 
-def _loops(
-    figure: Figure, slot: Slot, start: float, end: float
-) -> Iterator[tuple[Link, list[Point], Point]]:
-    """A route and a label's place for each link from the card to itself, in the slot's margin."""
-    if not slot.margin:
-        return
-    side = slot.across + slot.breadth / 2 - slot.margin
-    middle, half, reach = (start + end) / 2, min((end - start) / 2 - 8, 22), side
-    for link in _own_links(figure, slot.card):
-        bend, room = reach + LOOP, figure.extent(*label_size(link))[1]
-        out, back = middle + half, middle - half
-        route = [(out, side), (out, bend + 8), (back, bend + 8), (back, side + 13)]
-        yield link, route + straight(route[-1], (back, side))[1:], (middle, bend + 5 + room / 2)
-        reach = bend + room
-
-
-def _slots(figure: Figure) -> tuple[list[list[Slot]], dict[Link, list[Slot]]]:
+def _slots(
+    figure: Figure, column: dict[Card, int], margins: Margins
+) -> tuple[list[list[Slot]], dict[Link, list[Slot]]]:
     """The slots of each column, and the slots that each link runs through."""
-    index = {card: i for i, card in enumerate(figure.cards)}
-    links = [link for link in figure.links if link.source is not link.target]
-    # A link that returns is laid out as if it ran forwards.
-    pairs = [(index[k.source], index[k.target])[:: -1 if k.returns else 1] for k in links]
-    pairs += pairwise(range(len(index))) if figure.in_a_row else []
-    column = columns(len(index), pairs)
-    looped = {link.source for link in figure.links if link.source is link.target}
-    stacks: list[list[Slot]] = [[] for _ in range(max(column) + 1)]
+    links = [link for link in figure.links if link not in margins.links]
+    stacks: list[list[Slot]] = [[] for _ in range(max(column.values()) + 1)]
 
     def place(card: Card | None, column: int) -> Slot:
         length, breadth = figure.extent(card.width, card.height) if card else (0, 0)
-        own = _own_links(figure, card) if card in looped else []
-        margin = sum(LOOP + 5 + figure.extent(*label_size(link))[1] for link in own)
-        stacks[column].append(Slot(column, length, breadth + 2 * margin, card, margin))
+        beside, before, after = margins.room(card) if card else (0, 0, 0)
+        stacks[column].append(Slot(column, max(length, beside), breadth, card, (before, after)))
         return stacks[column][-1]
 
-    home = {card: place(card, column[i]) for card, i in index.items()}
+    home = {card: place(card, k) for card, k in column.items()}
     fed, chains = {link.target for link in figure.links}, {}
     uses = {(link.source, home[link.target].column) for link in links}
     busy = Counter(card for card, _ in uses)
@@ -221,9 +236,24 @@ def _spread(stacks: list[list[Slot]]) -> None:
                 inner = inner if len(inner) == 1 else slot.before
                 near = (inner if sweep % 2 else slot.after) or slot.before + slot.after
                 wanted.append(sum(other.across for other in near) / max(1, len(near)))
-            sizes, firmness = [s.breadth + 14 for s in stack], [s.firmness for s in stack]
-            for slot, across in zip(stack, spaced(wanted, sizes, firmness), strict=True):
-                slot.across = across
+            sizes, firmness = [sum(s.sides) + 14 for s in stack], [s.firmness for s in stack]
+            shifts = [(s.margins[1] - s.margins[0]) / 2 for s in stack]  # from card to middle
+            middles = spaced(list(map(add, wanted, shifts)), sizes, firmness)
+            for slot, middle, shift in zip(stack, middles, shifts, strict=True):
+                slot.across = middle - shift
+
+
+def _straighten(stacks: list[list[Slot]], chains: dict[Link, list[Slot]]) -> None:
+    """Where there is room, a link that passes cards runs straight, as a residual path should."""
+    for _, *middle, _ in sorted(chains.values(), key=len, reverse=True):
+        low, high = -math.inf, math.inf
+        for slot in middle:
+            i = (stack := stacks[slot.column]).index(slot)
+            low = max([low, *(s.across + s.sides[1] + 14 for s in stack[:i][-1:])])
+            high = min([high, *(s.across - s.sides[0] - 14 for s in stack[i + 1 : i + 2])])
+        if low <= high:
+            for slot in middle:
+                slot.across = min(max(middle[0].across, low), high)
 
 
 def spaced(
@@ -251,7 +281,7 @@ def _ports(chains: dict[Link, list[Slot]], dense: bool) -> list[dict[Link, float
     for port, end, neighbour in zip(ports, (0, -1), (1, -2), strict=True):
         for slot, links in _grouped(chains, [chain[end] for chain in chains.values()]).items():
             links.sort(key=lambda link: chains[link][neighbour].across)
-            pitch = min(2 if dense else 22, (slot.breadth - 2 * slot.margin - 6) / len(links))
+            pitch = min(2 if dense else 22, (slot.breadth - 6) / len(links))
             for i, link in enumerate(links):
                 port[link] = slot.across + pitch * (i - (len(links) - 1) / 2)
     return ports

@@ -1,6 +1,7 @@
 """A laid-out figure as boxes, curves and texts, which every file format paints alike."""
 
 import math
+import re
 import textwrap
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ class Box(NamedTuple):
     pen: float = 1.2
     round: bool = False
     part: str = ""  # the page finds a shape by this
+    sharp: bool = False  # at the corners
 
 
 class Curve(NamedTuple):
@@ -72,7 +74,17 @@ def name_width(name: Label, size: float = NAME) -> float:
 
 def code_lines(card: Card) -> list[str]:
     """A line of code is broken at spaces, and cut short if it would take over three rows."""
-    return textwrap.wrap(card.name.base, CODE_COLUMNS, max_lines=3, placeholder=" …") or [""]
+    text = card.name.base
+    if card.role == "weight":  # a name such as model.blocks[0].attention.key may break at a dot
+        rows = [""]
+        for word in re.findall(r" ?\.?[^. ]+|.", text):
+            rows += [""] * (len(rows[-1] + word) > CODE_COLUMNS // 2)
+            rows[-1] += word
+        if len(rows) <= 3 and all(0 < len(row) <= CODE_COLUMNS for row in rows):
+            return [row.strip() for row in rows]
+    rows = textwrap.wrap(text, CODE_COLUMNS, max_lines=3, placeholder=" …") or [""]
+    even = textwrap.wrap(text, len(text) // len(rows) + 8, break_long_words=False)
+    return even if len(even) == len(rows) and len(text) < 3 * CODE_COLUMNS - 24 else rows
 
 
 def _bars_width(card: Card) -> float:
@@ -83,7 +95,7 @@ def card_size(card: Card) -> Point:
     if card.shape == "gauge":
         texts = [card.name.base, *card.rows.values()]
         width = max(text_width(text, NUMBER, bold=True) for text in texts)
-        return width + 2 * PAD, HEAD + GAUGE + ROW * len(card.rows) + 14
+        return max(width + PAD, 72), HEAD + GAUGE + ROW * len(card.rows) + 14
     if card.shape == "code":
         lines = code_lines(card)
         rows = [text_width(f"{key} {text}", SMALL, bold=True) for key, text in card.rows.items()]
@@ -224,8 +236,9 @@ def _card(card: Card) -> list[Shape]:
     return shapes
 
 
-def _bar(x: float, base: float, height: float, width: float, colour: str) -> Curve:
-    return Curve(straight((x, base), (x, base - max(height, 0.5))), colour, width, part="bar")
+def _bar(x: float, base: float, height: float, width: float, colour: str) -> Box:
+    height = max(height, 0.6)
+    return Box(x, base - height / 2, width, height, colour, pen=0, part="bar", sharp=True)
 
 
 def _code(card: Card, ink: str, muted: str) -> list[Shape]:

@@ -33,7 +33,7 @@ def _shape(shape: Shape, colours: Mapping[str, str]) -> str:
         )
     if isinstance(shape, Box):
         w, h = shape.width, shape.height
-        radius = min(w, h) / 2 if shape.round else min(8, h / 3)
+        radius = min(w, h) / 2 if shape.round else 0 if shape.sharp else min(8, h / 3)
         rim = f' stroke="{colours[shape.rim]}" stroke-width="{shape.pen}"' if shape.rim else ""
         return (
             f'<rect x="{shape.x - w / 2:.1f}" y="{shape.y - h / 2:.1f}" width="{w:.1f}" '
