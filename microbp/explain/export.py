@@ -4,10 +4,11 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from microbp.explain.brackets import CLOSING, OPENING
-from microbp.explain.formulas import Formula, Line, Word
+from microbp.explain.formulas import BREAK, Formula, Line, Word
 from microbp.explain.plain_text import text_rows
 from microbp.explain.tex import tex_text
 from microbp.support.blocks import WIDTH
@@ -65,7 +66,7 @@ def _markdown_formula(f: Formula | None) -> str:
     plain = any(isinstance(word, Word) and not word.mathematical for word in words)
     if plain or _is_word(f):
         return _markdown_text(str(f))
-    return "${}$".format(f.latex().replace(r"\\", r"\cr").replace(r"\allowbreak ", ""))
+    return "${}$".format(f.latex().replace(r"\\", r"\cr").replace(BREAK, ""))
 
 
 _MARKDOWN: Dialect = _markdown_formula, _markdown_text
@@ -76,12 +77,19 @@ def _is_word(f: Formula) -> bool:
     return isinstance(f, Word) and not f.name.sub and f.name.base[1:2] not in ("", "′")
 
 
-def _title(section: Section, dialect: Dialect) -> str:
-    """A title that ends in a name from its lines has it typeset as it is there."""
-    (formula, text), (start, _, end) = dialect, section.title.partition(": ")
-    parts = (part for line in section.lines if line.formula for part in line.formula.walk())
-    name = next((part for part in parts if isinstance(part, Word) and str(part) == end), None)
-    return text(section.title) if name is None else f"{text(start)}: {formula(name)}"
+def _knowing_names(dialect: Dialect, sections: Sequence[Section]) -> Dialect:
+    """In titles and notes, a name such as w_dq is then typeset as it is in the formulas."""
+    formula, text = dialect
+    formulas = (line.formula for section in sections for line in section.lines if line.formula)
+    words = (part for f in formulas for part in f.walk() if isinstance(part, Word))
+    names = {str(word): word for word in words if word.name.sub or word.name.raised}
+
+    def with_names(prose: str) -> str:
+        pieces = re.split(r"(\w[\w^#′]*(?:,\d+)?)", prose)
+        runs = groupby(pieces, names.get)
+        return "".join(formula(name) if name else text("".join(run)) for name, run in runs)
+
+    return formula, with_names
 
 
 def _line(line: Line, dialect: Dialect) -> str:
@@ -91,11 +99,11 @@ def _line(line: Line, dialect: Dialect) -> str:
     return formula(line.formula) + (f" ({text(line.note)})" if line.note else "")
 
 
-def _markdown_lines(lines: Iterable[Line]) -> str:
+def _markdown_lines(lines: Iterable[Line], dialect: Dialect = _MARKDOWN) -> str:
     items: list[str] = []
     for line in lines:
         inset = "  " if line.kind == "total" and items and line.formula is not None else ""
-        items.append(f"{inset}- {_line(line, _MARKDOWN)}\n")
+        items.append(f"{inset}- {_line(line, dialect)}\n")
     return "".join(items)
 
 
@@ -107,30 +115,31 @@ def _markdown_table(table: Grid) -> str:
 
 
 def markdown(sections: Iterable[Section], table: Grid | None = None) -> str:
-    blocks = []
+    blocks, dialect = [], _knowing_names(_MARKDOWN, sections := list(sections))
     for section in sections:
-        title = _title(section, _MARKDOWN)
-        blocks += [f"{'#' * section.level} {title}\n", _markdown_lines(section.lines)]
+        title = dialect[1](section.title)
+        blocks += [f"{'#' * section.level} {title}\n", _markdown_lines(section.lines, dialect)]
     return "\n".join(filter(None, [*blocks, table and _markdown_table(table)]))
 
 
 def _latex_formula(f: Formula | None) -> str:
     if f is None:
         return ""
-    return tex_text(str(f)) if _is_word(f) else rf"$\displaystyle {_fitted(f.latex())}$"
+    return tex_text(str(f)) if _is_word(f) else rf"$\displaystyle {_fitted(f)}$"
 
 
-def _fitted(latex: str) -> str:
-    """Each matrix is shrunk if it would not fit the page."""
-    return latex.replace(OPENING, r"\fit{" + OPENING).replace(CLOSING, CLOSING + "}")
+def _fitted(f: Formula) -> str:
+    """A matrix is shrunk if it would not fit the page, and a long line breaks before an =."""
+    latex = f.latex().replace(OPENING, r"\fit{" + OPENING).replace(CLOSING, CLOSING + "}")
+    return latex.replace(" = ", r" \allowbreak =\nobreak ") if len(str(f)) > WIDTH else latex
 
 
 _LATEX: Dialect = _latex_formula, tex_text
 
 
-def _latex_lines(lines: Iterable[Line]) -> str:
+def _latex_lines(lines: Iterable[Line], dialect: Dialect = _LATEX) -> str:
     return "".join(
-        rf"\entry{{{indent(line) - 2}}}{{{_line(line, _LATEX)}}}" + "\n" for line in lines
+        rf"\entry{{{indent(line) - 2}}}{{{_line(line, dialect)}}}" + "\n" for line in lines
     )
 
 
@@ -155,6 +164,7 @@ _PREAMBLE = r"""\documentclass{article}
   \ProvideTextCommandDefault{\textquotedbl}{\texttt{\char34}}
 %s\fi
 \raggedright
+\medmuskip=4mu
 \renewcommand{\arraystretch}{1.3}
 \setlength{\tabcolsep}{4pt}
 \setlength{\lineskip}{4pt}
@@ -170,10 +180,11 @@ _PDFTEX_LETTERS = set(map(chr, range(0xC0, 0x100))) - set("ÐÞðþ") | set("·�
 
 
 def latex(sections: Iterable[Section], table: Grid | None = None) -> str:
-    body = ""
+    body, dialect = "", _knowing_names(_LATEX, sections := list(sections))
     for section in sections:
         command = ["section", "subsection", "subsubsection"][section.level - 1]
-        body += f"\n\\{command}*{{{_title(section, _LATEX)}}}\n{_latex_lines(section.lines)}"
+        body += f"\n\\{command}*{{{dialect[1](section.title)}}}\n"
+        body += _latex_lines(section.lines, dialect)
     body += _latex_table(table) if table else ""
     # pdfLaTeX stops at a letter that it lacks, so it is told to print the code point of any such.
     foreign = sorted({ord(c) for c in body if not c.isascii() and c not in _PDFTEX_LETTERS})

@@ -175,6 +175,7 @@ _PATTERNS = {
 }  # fmt: skip
 _SPELLINGS = {"sigmoid": "σ", "log": "ln"}
 _FENCE = '<mrow><mo stretchy="{2}">{0}</mo>{3}<mo stretchy="{2}">{1}</mo></mrow>'
+BREAK = r"\penalty900 "  # between two matrices, where a line breaks only if it must
 _TIMES = '<mo lspace="0.08em" rspace="0.08em">\u2062</mo>'  # invisible
 
 
@@ -210,6 +211,7 @@ class Form(Formula):
             return rank == 0 and part.rank in (1, 2)  # c = (a < b)
         if kind in ("**", "T"):
             raised = isinstance(part, Word) and bool(part.name.raised)  # (a²)², not a²²
+            raised |= not flat and isinstance(part, Form) and part.function == "sqrt"
             return (part.rank < ATOM or raised) if i == 0 else flat and part.rank < ATOM
         if not flat and "/" in (kind, part.kind):
             return False
@@ -242,8 +244,8 @@ class Form(Formula):
         for i, part in enumerate(self.parts):
             if self.bracketed(i, part, False):
                 p[i] = rf"\left({p[i]}\right)" if _is_high(part) else f"({p[i]})"
-        if kind == "@":  # a line may break between two matrices
-            return (r" \allowbreak " if self.tall else " ").join(p)
+        if kind == "@":
+            return (f" {BREAK}" if self.tall else " ").join(p)
         if kind in INFIX:
             return f" {INFIX[kind].latex} ".join(p)
         if kind == "call":

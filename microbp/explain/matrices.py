@@ -53,7 +53,7 @@ def matrices(write: Writer, update: Update | None, every: bool) -> Sequence[Fram
         *(frame for l in reversed(layers) for frame in view.delta(l)),
         *map(view.gradients, reversed(layers)),
         *(view.updates(update) if update else ()),
-        *([new_loss(write, update)] if update else ()),
+        *([new_loss(write, update)._replace(runs_on=False)] if update else ()),
     ]
 
 
@@ -103,7 +103,7 @@ class _Frames:
         if layer.has_bias:
             rule = Form("+", rule, b)
             if layer.shares_bias or net.samples > 1:
-                remark = f"{b} is added to each {'entry' if layer.shares_bias else 'column'}"
+                remark = f"the bias is added to each {'entry' if layer.shares_bias else 'column'}"
         lines = [m.worked(m.s[l], rule, remark, kind="forward")]
         if not (layer.is_linear and l == net.last):
             rule = self.of_layer(g.value, l) if g else call("g", m.s[l])

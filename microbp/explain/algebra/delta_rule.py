@@ -95,7 +95,7 @@ class DeltaRule:
     def letters(self) -> str:
         net = self.net
         if not self.lecture:
-            return "Layer 1 is the input, and w_jk leads from unit k to unit j."
+            return "Layer 1 is the input. A weight with the indices jk leads from unit k to unit j."
         hidden = [net.index(l) for l in range(net.last)]
         middle = f"{listing(hidden)} the hidden units, " if hidden else ""
         return f"d counts the inputs, {middle}and p the outputs."
@@ -121,12 +121,12 @@ class DeltaRule:
             first = (
                 _line(self.d(y), slope, remark=net.loss.remark)
                 if slope
-                else note(f"{self.d(y)} is found from the loss's own operations.")
+                else note("The first factor comes from the loss's own operations.")
             )
         else:
             above, index = net.sum(l + 1, "k"), Word(net.index(l + 1, "k"))
             arrows = Line(
-                "derivation", Form("→", *path, above, self.J), f"{y} feeds every unit {index}"
+                "derivation", Form("→", *path, above, self.J), f"unit {net.index(l)} feeds every unit {index}"
             )
             term = Form("×", self.d(above), Form("d", above, y))
             error = self.error(l)
