@@ -38,13 +38,14 @@ def indent(line: Line) -> int:
     return 4 if line.kind == "total" else 2
 
 
-def step_text(title: str, lines: Iterable[Line]) -> str:
+def step_text(title: str, lines: Sequence[Line]) -> str:
+    """Among matrices and derivations, whose lines run long, each line is broken to fit."""
+    long = any(x.kind == "derivation" or (x.formula and x.formula.tall) for x in lines)
     rows = [title]
     for line in lines:
-        inset = indent(line)
-        long = line.kind == "derivation" or (line.formula is not None and line.formula.tall)
+        inset = " " * indent(line)
         rows += [
-            " " * inset + row for row in (text_rows(line, WIDTH - inset) if long else [str(line)])
+            inset + row for row in (text_rows(line, WIDTH - len(inset)) if long else [str(line)])
         ]
     return "\n".join(rows)
 

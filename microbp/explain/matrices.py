@@ -171,7 +171,7 @@ class _Frames:
         """BP3 and BP4. A product with a column of ones adds up."""
         net, m, layer = self.net, self.m, self.net.layers[l]
         down, across = (m.y[l - 1], m.delta[l]) if self.lecture else (m.delta[l], m.y[l - 1])
-        lines = [self.gradient(m.w[l], Form("@", down, Form("T", across)), "BP4")]
+        lines = self.gradient(m.w[l], Form("@", down, Form("T", across)), "BP4")
         if layer.bias_nodes:
             factors = [m.delta[l]]
             if net.samples > 1:
@@ -179,8 +179,8 @@ class _Frames:
             if layer.shares_bias:
                 factors.insert(0, Form("T", m.ones("", len(layer.biases))))
             complete = all(isinstance(bias, Node) for bias in layer.biases)
-            line = self.gradient(m.b[l], joined("@", factors) if complete else None, "BP3")
-            lines = [*lines, line] if self.lecture else [line, *lines]
+            of_biases = self.gradient(m.b[l], joined("@", factors) if complete else None, "BP3")
+            lines = lines + of_biases if self.lecture else of_biases + lines
         if net.samples > 1:
             mean = ", and 1/N makes that their mean" if net.loss.mean else ""
             lines.append(note(f"The product adds up the samples{mean}."))
@@ -188,12 +188,12 @@ class _Frames:
         title = net.title(l) if self.lecture else f"{equations}, layer {l + 2}"
         return Frame("backward", f"{title}: the gradients", lines, m.w[l].nodes + m.b[l].nodes)
 
-    def gradient(self, p: Parameters, product: Formula | None, name: str) -> Line:
-        net, m = self.net, self.m
+    def gradient(self, p: Parameters, product: Formula | None, name: str) -> list[Line]:
+        net, m, lines = self.net, self.m, []
         gradient = m.of_parameters(Form("d", net.J, p.name), p, _gradient, "gradient")
         self.gradient_of[p.name] = gradient
         if product is None:
-            return m.worked(gradient, None, "0 for a unit without a bias")
+            return [m.worked(gradient, None, "0 for a unit without a bias")]
         rule = net.signed(net.averaged(product))
         if not net.loss.penalised.isdisjoint(p.nodes):
             penalty = net.loss.penalty(p.nodes)
@@ -201,8 +201,9 @@ class _Frames:
                 direct = entrywise(penalty.slope, {WEIGHT: p.name})
             else:
                 direct = m.of_parameters(Form("d", REST, p.name), p, net.loss.direct)
+                lines.append(m.stated([direct]))
             rule = Form("+", rule, direct)
-        return m.worked(gradient, rule, "" if self.lecture else name)
+        return [*lines, m.worked(gradient, rule, "" if self.lecture else name)]
 
     # The update
 

@@ -16,8 +16,9 @@ from microbp.ops import OPS
 
 def test_markdown_is_typeset():
     text = steps(mazur()[0]).markdown(lr=0.5)
-    assert r"$\delta_{p1} = e_{p1} \cdot g'_{p1} = -0.7414 \times 0.1868 = -0.1385$" in text
+    assert r"$z_{p1} = \sigma(s_{p1}) = \sigma(1.106) = 0.7514$" in text
     assert "| $w_{q1p1}$ | $0.4$ | $0.08217$ | $0.3589$ |" in text
+    assert "\\_" not in text  # nor is a name left as plain text in a title or a note
 
 
 def test_labels_stay_text_in_markdown():

@@ -89,11 +89,12 @@ def test_momentum_is_sgds(notation, name):
         optimizer.zero_grad()
         mean_loss(net).backward()
         optimizer.step()
-    last = f"Δ{name}{',' if notation == 'lecture' else '_'}last"
-    given = {"N": 4, "1_N": np.ones((4, 1)), last: history[1] - history[0]}
-    reader = read(S.frames().parts[1], **given)
-    assert reader.new[name] == pytest.approx(history[2])
-    assert f"α·{last}" in str(S) and not any(last in str(side) for side in reader.unread)
+    given, suffix = {"N": 4, "1_N": np.ones((4, 1))}, ",last" if notation == "lecture" else "_last"
+    first = read(S.frames().parts[0], **given)
+    changes = {f"Δ{w}{suffix}": new - first.known[w] for w, new in first.new.items()}
+    second = read(S.frames().parts[1], **given, **changes)
+    assert first.new[name] == pytest.approx(history[1])
+    assert second.new[name] == pytest.approx(history[2]) and not second.unread
 
 
 def test_an_update_of_some_entries_has_a_mask():

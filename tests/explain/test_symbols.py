@@ -155,7 +155,7 @@ def test_derivatives_are_tidy(formula, line):
     ],
 )
 def test_no_value_shows_or_closes_a_gate(formula):
-    names = set(re.findall(r"\b(?:a|b|w\d)\b", formula))
+    names = re.findall(r"\b(?:a|b|w\d)\b", formula)
     text = of_formula(formula)
     assert "NaN" not in text
     for x in (0.0, 0.5, -2.0):

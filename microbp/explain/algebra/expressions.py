@@ -41,8 +41,6 @@ def written(e: Expression | Formula, abbreviate: Abbreviate = _in_full) -> Formu
     if not e.op.formula:
         return call(printable(e.op.name), *operands)
     f = _Application(e.op, operands, ZERO, abbreviate).fill(e.op.formula)
-    if f.kind == "×":
-        return Form("*", *f.parts)
     if f.kind == "+":
         terms = [x for part in f.parts for x in (part.parts if part.kind == "+" else [part])]
         return joined("+", [x for x in terms if not is_zero(x)] or [ZERO])
@@ -119,7 +117,9 @@ class _Application:
             return None
 
         f = filled(parse(formula), known)
-        if f.kind in ("and", "or"):
+        if f.kind == "×":  # which is for lines of numbers
+            f = Form("*", *f.parts)
+        elif f.kind in ("and", "or"):
             f = Form(f.kind, *map(_bare, f.parts))
         return Form("[]", f) if f.kind in _TESTS else f
 
