@@ -100,19 +100,24 @@ def _line(line: Line, dialect: Dialect) -> str:
     return formula(line.formula) + (f" ({text(line.note)})" if line.note else "")
 
 
-def _markdown_lines(lines: Iterable[Line], dialect: Dialect = _MARKDOWN) -> str:
+def _markdown_lines(lines: Iterable[Line], dialect: Dialect) -> str:
+    """A list. One with fractions or matrices is set loosely, or they would touch."""
     items: list[str] = []
+    is_high = False
     for line in lines:
         inset = "  " if line.kind == "total" and items and line.formula is not None else ""
-        items.append(f"{inset}- {_line(line, dialect)}\n")
-    return "".join(items)
+        item = _line(line, dialect)
+        if line.formula and line.formula.high and item.startswith("$"):
+            item, is_high = rf"$\displaystyle {item[1:]}", True
+        items.append(f"{inset}- {item}\n")
+    return ("\n" if is_high else "").join(items)
 
 
-def _markdown_table(table: Grid) -> str:
+def _markdown_table(table: Grid, dialect: Dialect) -> str:
     rule = [":--" if i in table.name_columns else "--:" for i in range(len(table.header))]
     header, *rows = (list(map(_markdown_formula, row)) for row in [table.header, *table.rows])
     grid = "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
-    return f"{grid}\n{_markdown_lines(table.notes)}"
+    return f"{grid}\n{_markdown_lines(table.notes, dialect)}"
 
 
 def markdown(sections: Iterable[Section], table: Grid | None = None) -> str:
@@ -120,7 +125,7 @@ def markdown(sections: Iterable[Section], table: Grid | None = None) -> str:
     for section in sections:
         title = dialect[1](section.title)
         blocks += [f"{'#' * section.level} {title}\n", _markdown_lines(section.lines, dialect)]
-    return "\n".join(filter(None, [*blocks, table and _markdown_table(table)]))
+    return "\n".join(filter(None, [*blocks, table and _markdown_table(table, dialect)]))
 
 
 def _latex_formula(f: Formula | None) -> str:
@@ -138,13 +143,13 @@ def _fitted(f: Formula) -> str:
 _LATEX: Dialect = _latex_formula, tex_text
 
 
-def _latex_lines(lines: Iterable[Line], dialect: Dialect = _LATEX) -> str:
+def _latex_lines(lines: Iterable[Line], dialect: Dialect) -> str:
     return "".join(
         rf"\entry{{{indent(line) - 2}}}{{{_line(line, dialect)}}}" + "\n" for line in lines
     )
 
 
-def _latex_table(table: Grid) -> str:
+def _latex_table(table: Grid, dialect: Dialect) -> str:
     """A page's worth of rows to each tabular: a longtable aligns only on LaTeX's second run."""
     columns = "".join("l" if i in table.name_columns else "r" for i in range(len(table.header)))
     header, *rows = (" & ".join(map(_latex_formula, row)) for row in [table.header, *table.rows])
@@ -155,7 +160,7 @@ def _latex_table(table: Grid) -> str:
         + "\\end{tabular}}\\par\\bigskip\n"
         for start in range(0, len(rows), ROWS_A_PAGE)
     ]
-    return "".join(pages) + _latex_lines(table.notes)
+    return "".join(pages) + _latex_lines(table.notes, dialect)
 
 
 _PREAMBLE = r"""\documentclass{article}
@@ -186,7 +191,7 @@ def latex(sections: Iterable[Section], table: Grid | None = None) -> str:
         command = ["section", "subsection", "subsubsection"][section.level - 1]
         body += f"\n\\{command}*{{{dialect[1](section.title)}}}\n"
         body += _latex_lines(section.lines, dialect)
-    body += _latex_table(table) if table else ""
+    body += _latex_table(table, dialect) if table else ""
     # pdfLaTeX stops at a letter that it lacks, so it is told to print the code point of any such.
     foreign = sorted({ord(c) for c in body if not c.isascii() and c not in _PDFTEX_LETTERS})
     spelt = "".join(f"  \\DeclareUnicodeCharacter{{{c:04X}}}{{[U+{c:04X}]}}\n" for c in foreign)

@@ -45,6 +45,11 @@ class Formula:
         """Whether it holds a matrix, which `text_rows` sets on several rows."""
         return any(part.kind == "matrix" for part in self.walk())
 
+    @property
+    def high(self) -> bool:
+        """Whether, when typeset, it is higher than a line of text."""
+        return any(part.kind in ("/", "d", "Σ", "matrix") for part in self.walk())
+
     def walk(self) -> Iterator[Formula]:
         yield self
         for part in self.parts:
@@ -179,11 +184,6 @@ BREAK = r"\penalty900 "  # between two matrices, where a line breaks only if it 
 _TIMES = '<mo lspace="0.08em" rspace="0.08em">\u2062</mo>'  # invisible
 
 
-def _is_high(f: Formula) -> bool:
-    """Whether brackets around it must stretch."""
-    return any(part.kind in ("/", "d", "Σ", "matrix") for part in f.walk())
-
-
 class Form(Formula):
     """An operator with its parts. The kinds are those of INFIX, "call", "neg", "/", "**" and:
 
@@ -243,7 +243,7 @@ class Form(Formula):
         kind, p = self.kind, [part.latex() for part in self.parts]
         for i, part in enumerate(self.parts):
             if self.bracketed(i, part, False):
-                p[i] = rf"\left({p[i]}\right)" if _is_high(part) else f"({p[i]})"
+                p[i] = rf"\left({p[i]}\right)" if part.high else f"({p[i]})"
         if kind == "@":
             return (f" {BREAK}" if self.tall else " ").join(p)
         if kind in INFIX:
@@ -260,7 +260,7 @@ class Form(Formula):
         kind, p = self.kind, [part.mathml() for part in self.parts]
         for i, part in enumerate(self.parts):
             if self.bracketed(i, part, False):
-                p[i] = _FENCE.format("(", ")", str(_is_high(part)).lower(), p[i])
+                p[i] = _FENCE.format("(", ")", str(part.high).lower(), p[i])
         if kind in INFIX:
             sign = _TIMES if kind == "@" else f"<mo>{escape(INFIX[kind].text.strip())}</mo>"
             return f"<mrow>{sign.join(p)}</mrow>"

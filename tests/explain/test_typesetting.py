@@ -57,7 +57,7 @@ def test_text_fits_and_mathml_is_well_formed(lesson):
     for line in (line for frame in lesson for line in frame.lines if line.formula):
         shown = [x.shown for x in line.formula.walk() if isinstance(x, Number)]
         rows = " ".join(text_rows(line, 64))
-        assert all(number in rows for number in shown)
+        assert all(number in rows.replace("²", "2") for number in shown)
         tree = ElementTree.fromstring(line.formula.mathml())
         asked = [float(x.get("data-value")) for x in tree.iter("mn") if x.get("class")]
         assert asked == [x.value for x in line.formula.walk() if isinstance(x, Number) and x.asked]

@@ -126,7 +126,9 @@ class DeltaRule:
         else:
             above, index = net.sum(l + 1, "k"), Word(net.index(l + 1, "k"))
             arrows = Line(
-                "derivation", Form("→", *path, above, self.J), f"unit {net.index(l)} feeds every unit {index}"
+                "derivation",
+                Form("→", *path, above, self.J),
+                f"unit {net.index(l)} feeds every unit {index}",
             )
             term = Form("×", self.d(above), Form("d", above, y))
             error = self.error(l)

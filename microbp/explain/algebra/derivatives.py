@@ -163,7 +163,7 @@ class Derivation:
             result = simplified(joined("+", terms))
             carried[node] = result if size(result) <= MAX_CARRIED else gradient
             whole = None if node in self.expressions else self._written_out(result)
-            remark = f"a term for each of its {len(consumers):,} uses" if len(consumers) > 1 else ""
+            remark = f"its {len(consumers):,} uses add up" if len(consumers) > 1 else ""
             lines.append(
                 self.line(
                     gradient, joined("+", chain), result, whole and simplified(whole), remark=remark

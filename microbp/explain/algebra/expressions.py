@@ -162,5 +162,5 @@ def legend(lines: Sequence[Line], used: set[Op | None]) -> list[Line]:
     """Says what square brackets mean, if the lines have any. `used` are the ops behind them."""
     if not any(x.kind == "[]" for line in lines if line.formula for x in line.formula.walk()):
         return []
-    ties = "" if used.isdisjoint((ops.maximum, ops.minimum)) else " A tie is split evenly."
-    return [note(f"A test in square brackets is 1 where it holds, and 0 elsewhere.{ties}")]
+    ties = "" if used.isdisjoint((ops.maximum, ops.minimum)) else "; a tie splits evenly"
+    return [note(f"[test] is 1 where the test holds, and 0 elsewhere{ties}.")]
