@@ -1,0 +1,112 @@
+"""The classes of another engine's nodes: how to know one, read it, and listen to it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from numbers import Real
+from types import FunctionType
+from typing import Any
+
+from microbp.graph.engines.operators import meaning
+
+
+def number_in(x: Any) -> float | None:
+    """What a `.data` or a `.grad` holds, if that is one real number."""
+    if type(x) is float:
+        return x
+    if isinstance(x, Real) or (getattr(x, "shape", None) == () and _is_real(x)):
+        return float(x)
+    return None
+
+
+def _is_real(array: Any) -> bool:
+    return getattr(array.dtype, "kind", "?") in "biuf"
+
+
+def gradient_in(node: Any) -> float | None:
+    """A `.grad` of None counts as 0. An engine with higher derivatives keeps a node there."""
+    grad = getattr(node, "grad", None)
+    if grad is None:
+        return 0.0
+    return number_in(grad.data if hasattr(grad, "backward") else grad)
+
+
+class NodeClasses:
+    def __init__(self) -> None:
+        self.known: set[type] = set()
+        self.packages: set[str] = set()  # where an installed engine's functions are
+        self._contents: dict[type, list[int]] = {}  # of each class and its bases, as last seen
+
+    def admit(self, x: Any) -> bool:
+        """Whether this new object is a node. Its class may get `backward` only later."""
+        kind = type(x)
+        if kind not in self.known:
+            try:
+                if not (hasattr(x, "data") and (hasattr(x, "grad") or hasattr(x, "backward"))):
+                    return False
+            except Exception:  # a property of a half-made object
+                return False
+            self.known.add(kind)
+            self.packages.add(kind.__module__.partition(".")[0])
+            self._contents |= {base: [] for base in kind.__mro__ if base.__module__ != "builtins"}
+        return True
+
+    def name_methods(self) -> None:
+        """Make each operator's code bear the name that it is called by.
+
+        A running frame shows only its code, which a lambda, an alias such as `__rsub__ = __sub__`
+        and the methods from one factory all leave nameless or share.
+        """
+        for kind, contents in self._contents.items():
+            if list(map(id, vars(kind).values())) != contents:
+                for name, f in list(vars(kind).items()):
+                    unnamed = isinstance(f, FunctionType) and f.__code__.co_name != name
+                    if unnamed and (name == "backward" or meaning(name)):
+                        setattr(kind, name, _renamed(f, name))
+                contents[:] = map(id, vars(kind).values())
+
+    @contextmanager
+    def listening(self, method: str, listener: Callable[[Any, str], None]) -> Iterator[None]:
+        """Tell `listener` the node and the attribute's name, at each call of `__setattr__` or of
+        `__getattribute__`."""
+
+        def announcing(real: Callable[..., Any]) -> Callable[..., Any]:
+            def announce(node: Any, name: str, *value: Any) -> Any:
+                listener(node, name)
+                return real(node, name, *value)
+
+            return announce
+
+        own = {kind: vars(kind).get(method) for kind in self.known}
+        for kind, real in [(kind, getattr(kind, method)) for kind in own]:
+            setattr(kind, method, announcing(real))
+        try:
+            yield
+        finally:
+            for kind, real in own.items():
+                if real is None:
+                    delattr(kind, method)
+                else:
+                    setattr(kind, method, real)
+
+
+def _renamed(f: FunctionType, name: str) -> FunctionType:
+    code = f.__code__.replace(co_name=name)
+    copy = FunctionType(code, f.__globals__, f.__name__, f.__defaults__, f.__closure__)
+    copy.__kwdefaults__ = f.__kwdefaults__
+    vars(copy).update(vars(f))
+    return copy
+
+
+def replaced(x: Any, replace: Callable[[Any], Any], depth: int = 3) -> Any:
+    """A copy of nested lists, tuples, sets and dicts, with `replace` applied to what they hold."""
+    kind = type(x)
+    if depth and kind in (list, tuple, set, frozenset):
+        return kind(replaced(item, replace, depth - 1) for item in x)
+    if depth and kind is dict:
+        return {replace(key): replaced(item, replace, depth - 1) for key, item in x.items()}
+    return replace(x)
+
+
+def attributes(node: Any) -> Iterable[Any]:
+    slots = (name for kind in type(node).__mro__ for name in getattr(kind, "__slots__", ()))
+    return [*getattr(node, "__dict__", {}).values(), *(getattr(node, s, None) for s in slots)]

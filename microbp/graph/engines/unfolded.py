@@ -1,0 +1,52 @@
+"""The graph as the engine itself has it, in which a − b may be a + b × −1.
+
+Some slips give other numbers there than on the graph that is shown.
+"""
+
+from typing import Any
+
+from microbp.backward import topological
+from microbp.graph.engines.classes import attributes
+from microbp.graph.engines.twins import Twin
+from microbp.graph.graph import Graph
+from microbp.graph.node import Node
+from microbp.graph.values import freeze
+from microbp.value import Value, record
+
+
+def unfolded(output: Twin, as_searched: bool = False) -> tuple[Graph, dict[Twin, Node]]:
+    """The graph, and each twin's node in it.
+
+    `as_searched` puts each node's operands in the order of the set that the engine keeps them in.
+    """
+    twins, seen = [output], {output}
+    for twin in twins:
+        parts = [twin.inside] if twin.inside is not None else twin.operands
+        fresh = [x for x in dict.fromkeys(parts) if type(x) is Twin and x not in seen]
+        seen.update(fresh)
+        twins += fresh
+    values: dict[Any, Value] = {}
+    for twin in sorted(twins, key=lambda twin: twin.order):
+        if twin.inside is not None:
+            values[twin] = values[twin.inside]
+        elif (call := twin.call) is None or not twin.operands:
+            values[twin] = Value(twin.data)
+        else:
+            op = twin.op if twin.op and not twin.op.built_in else call.meaning.op  # type: ignore[union-attr]
+            values[twin] = record(op, *map(values.get, call.operands, call.operands))
+            if as_searched:
+                _reorder(values[twin], twin)
+    graph = freeze(topological(values[output]))
+    return graph, {twin: graph.find(value) for twin, value in values.items()}
+
+
+def _reorder(value: Value, twin: Twin) -> None:
+    assert twin.call is not None
+    for held in attributes(twin.node):
+        if isinstance(held, (set, frozenset)):
+            rank = {id(node): i for i, node in enumerate(held)}
+            ranks = [rank.get(id(getattr(x, "node", None)), 0) for x in twin.call.operands]
+            order = sorted(range(len(ranks)), key=ranks.__getitem__)
+            for name in ("operands", "numbers", "slopes"):
+                setattr(value, name, tuple(getattr(value, name)[i] for i in order))
+            return
