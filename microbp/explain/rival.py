@@ -61,9 +61,9 @@ class RivalLines:
             yield graph.output
         for node in frame.nodes:
             for x in node.inputs:
-                if x is self.contrast.first or (x not in own and graph.role(x) not in _DATA):
-                    if graph.consumers(x)[0] in own:
-                        yield x
+                shown = x is self.contrast.first or (x not in own and graph.role(x) not in _DATA)
+                if shown and graph.consumers(x)[0] in own:
+                    yield x
 
     def _differs(self, node: Node) -> Line:
         name, sign = self.write.words.gradient(node), 1.0

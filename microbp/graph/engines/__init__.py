@@ -4,8 +4,8 @@ All that is asked of the engine is a class with `.data`, `.grad` and `.backward(
 nodes gets a twin, a `Value` of ours, and the twins make the graph that is known to be right.
 """
 
-from microbp.graph.engines.follower import Follower
+from microbp.graph.engines.follower import Ending, Follower
 from microbp.graph.engines.their_pass import Evidence, TheirPass
 from microbp.graph.engines.twins import Twin
 
-__all__ = ["Evidence", "Follower", "TheirPass", "Twin"]
+__all__ = ["Ending", "Evidence", "Follower", "TheirPass", "Twin"]

@@ -8,6 +8,7 @@ itself; otherwise it is the script's own, and the operations inside it are what 
 import gc
 import inspect
 import math
+import opcode
 import random
 from collections.abc import Callable
 from functools import cache
@@ -142,15 +143,16 @@ class Follower:
 
     def _rest(self, frame: FrameType, ending: Ending) -> Trace:
         """Follow nothing until this frame ends."""
-        self._resting, raised = True, None
+        self._resting, frame.f_trace_lines, raised = True, False, None
 
         def trace(frame: FrameType, event: str, argument: Any) -> Any:
             nonlocal raised
-            if event == "return":
+            if event == "exception":
+                raised = argument[1]
+            elif event == "return":  # which comes too when an exception leaves the frame
                 self._resting = False
-                ending(raised)
-            else:  # a frame that goes on to another line has caught its exception
-                raised = argument[1] if event == "exception" else None
+                last = opcode.opname[frame.f_code.co_code[frame.f_lasti]]
+                ending(None if last.startswith("RETURN") else raised)
             return trace
 
         return trace
@@ -302,7 +304,9 @@ class Follower:
             return None
         call = Call(name, invocation, operands, tuple([x.data for x in operands]), math.nan)
         call.index = index
-        call.linked = bool(invocation.makes or (made is not None and made.call and made.call.linked))
+        call.linked = bool(
+            invocation.makes or (made is not None and made.call and made.call.linked)
+        )
         self._new_twin(node, call)
         call.handed = any(number_in(x) == call.result for x in given if type(x) is not Twin)
         return call

@@ -94,9 +94,9 @@ class Settler:
                 "give its result again when called again, so differences cannot check it"
             )
         given = call.invocation.variables.values()
-        nodes = [x for x in given if type(x) is Twin]
+        nodes = [id(x) for x in given if type(x) is Twin]
         key: Any = call
-        if nodes == [x for x in call.operands if type(x) is Twin] and not call.dice:
+        if nodes == [id(x) for x in call.operands if type(x) is Twin] and not call.dice:
             shape = [... if type(x) is Twin else x if type(x) in _PLAIN else id(x) for x in given]
             key = name, call.invocation.code, call.index, *shape
         if key not in self._measured:

@@ -4,7 +4,7 @@ import math
 import sys
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from types import FrameType
@@ -36,13 +36,16 @@ class Evidence(Rival):
     backward: Place | None = None
     failure: str = ""  # why backward() did not finish
     number: int = 1  # which of the script's passes it is
+    # What an examination adds.
+    ok: bool = False
+    sources: Sequence[tuple[str, str]] = ()  # lines to look at, each after what it does
 
 
 class TheirPass:
     """Make it as the engine's `backward()` starts, and call `end` when that is over."""
 
     def __init__(self, follower: Follower, output: Twin, frame: FrameType) -> None:
-        self.follower, self.output, self.error = follower, output, None
+        self.follower, self.output = follower, output
         self._place = Place(frame.f_code.co_filename, frame.f_code.co_firstlineno)
         self._seed = _seed(output, frame)
         self._twins = _all_behind(output)
@@ -171,8 +174,10 @@ def _seed(output: Twin, frame: FrameType) -> float:
     """The g of `backward(g)`, by which all the gradients are multiplied."""
     arguments = Invocation.of(frame).arguments()[0]
     defaults = getattr(getattr(output.kind, "backward", None), "__defaults__", None) or ()
-    given = arguments[1] if len(arguments) == 2 and arguments[1] not in defaults else None
-    return (not isinstance(given, bool) and number_in(given)) or 1.0
+    if len(arguments) != 2 or isinstance(arguments[1], bool):
+        return 1.0
+    given = number_in(arguments[1])
+    return given if given and given not in map(number_in, defaults) else 1.0
 
 
 def _not_kept(grads: Mapping[Node, float], output: Node) -> list[Node]:

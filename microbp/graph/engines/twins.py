@@ -63,7 +63,11 @@ class Invocation(NamedTuple):
 
     def arguments(self) -> tuple[list[Any], dict[str, Any]]:
         code, given = self.code, self.variables
-        names, n, end = code.co_varnames, code.co_argcount, code.co_argcount + code.co_kwonlyargcount
+        names, n, end = (
+            code.co_varnames,
+            code.co_argcount,
+            code.co_argcount + code.co_kwonlyargcount,
+        )
         positional = [given[name] for name in names[bool(self.makes) : n]]
         keywords = {name: given[name] for name in names[n:end]}
         if code.co_flags & inspect.CO_VARARGS:

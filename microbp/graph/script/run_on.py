@@ -15,6 +15,7 @@ from functools import cache
 from types import FrameType
 from typing import Any, NoReturn
 
+from microbp.graph.engines import Follower
 from microbp.value import Value
 
 PATIENCE = 1.0  # seconds without a change to a leaf, after which no more are expected
@@ -58,9 +59,7 @@ class RunOn:
         def set_data(node: Value, number: Any) -> None:
             if not hasattr(node, "data") and threading.get_ident() == self._thread:
                 self.stop()  # a node is being made
-            if node not in self.changed:
-                self.changed.add(node)
-                self._deadline = time.monotonic() + PATIENCE
+            self._note_change(node)
             data.__set__(node, number)
 
         def get_grad(node: Value) -> Any:
@@ -79,6 +78,30 @@ class RunOn:
             sys.setprofile(profiler)
             _listeners().clear()
             Value.data, Value.grad, builtins.print = data, grad, real_print  # type: ignore[misc]
+
+    @contextmanager
+    def watching_engine(self, follower: Follower) -> Iterator[None]:
+        """The same for the nodes of another engine, under their twins."""
+
+        def on_write(node: Any, name: str) -> None:
+            if not isinstance(twin := follower.value_of(node), Value):
+                if threading.get_ident() == self._thread:
+                    self.stop()  # a node is being made
+            elif name == "data":
+                self._note_change(twin)
+
+        def on_read(node: Any, name: str) -> None:
+            if name == "grad" and isinstance(twin := follower.value_of(node), Value):
+                self.grad_read.add(twin)
+
+        listening = follower.classes.listening
+        with listening("__setattr__", on_write), listening("__getattribute__", on_read):
+            yield
+
+    def _note_change(self, node: Value) -> None:
+        if node not in self.changed:
+            self.changed.add(node)
+            self._deadline = time.monotonic() + PATIENCE
 
     def stop(self) -> NoReturn:
         self.stopped = True
