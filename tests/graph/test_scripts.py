@@ -208,7 +208,7 @@ def test_a_nan_in_a_loop_has_its_node_sample_and_line(command):
         assert "sample 3 of 4" in first and "a.py:5" in first
 
 
-def test_another_engines_backward_is_named(command):
+def test_a_backward_that_cannot_be_followed_is_named(command):
     script = "class Scalar:\n    def backward(self): pass\nScalar().backward()\n"
     message = command("step a.py", script)
     assert "Scalar" in message and "add loss.backward()" not in message

@@ -3,18 +3,20 @@
 A slip is named only if running it gives all of the engine's own numbers.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from microbp.backward import topological
 from microbp.check.slips import SLIPS, WrongPass, name_slips
 from microbp.graph import Graph, Node, Words
 from microbp.graph.contrast import Contrast, digits_apart
-from microbp.graph.engines import Evidence, Twin
+from microbp.graph.engines import Call, Evidence, Twin
 from microbp.graph.engines.unfolded import unfolded
-from microbp.graph.rival import Rival, within
-from microbp.support.text import figure, listing, show_call
+from microbp.graph.rival import TOLERANCE, Rival, within
+from microbp.support.text import figure, listing, printable, show_call
+from microbp.value import Value, record
 
 # An engine knows nothing of layers, so it cannot make the slips that mix them up.
 ENGINE_SLIPS = [s for s in SLIPS if s not in ("updated-weights", "no-transpose", "wrong-layer")]
@@ -26,7 +28,8 @@ class Fault(NamedTuple):
     node: Node  # the first of the backward pass whose gradient differs
     slips: list[WrongPass]  # all that give the engine's numbers
     sentences: list[str]  # the slip, and the operation or the part of the pass at fault
-    sender: Node | None  # that operation, if it is known
+    sender: Node | None = None  # that operation, if it is known
+    part: Call | None = None  # the one at fault inside it, if the engine builds it from others
 
 
 class Misstep(NamedTuple):
@@ -46,11 +49,15 @@ def find_fault(graph: Graph, notation: str = "lecture") -> Fault | None:
     slips = _slips(graph, contrast.rival)
     sentences = _slip_sentences(slips)
     if first is graph.output or [p for p in slips if p.slip.id == "stale-gradient"]:
-        return Fault(first, slips, sentences, None)
+        return Fault(first, slips, sentences)
 
+    part = None
     words, tried = contrast.words, isinstance(contrast.rival, Evidence)
     if misstep := _wrong_alone(graph, contrast.rival, first):
         sentences.append(_tell(words, misstep, "Tried alone, {} has") + ".")
+        if part := _wrong_part(contrast.rival, misstep.node):
+            name = printable(part.name)
+            sentences.append(f"Your engine builds it from {name}, which is wrong by itself too.")
     elif not slips and (misstep := _wrong_in_place(graph, contrast.rival, first)):
         text = _tell(words, misstep, "In {}, it seems to use")
         sentences.append(f"{text}, though alone the operation is right." if tried else f"{text}.")
@@ -59,7 +66,7 @@ def find_fault(graph: Graph, notation: str = "lecture") -> Fault | None:
             f"Tried alone, the operations that use {words.name(first)} are right. So look at how "
             "the pass orders the nodes, and how it adds up what they send."
         )
-    return Fault(first, slips, sentences, misstep.node if misstep else None)
+    return Fault(first, slips, sentences, misstep.node if misstep else None, part)
 
 
 def _slips(graph: Graph, rival: Rival) -> list[WrongPass]:
@@ -96,12 +103,17 @@ def _slip_sentences(slips: list[WrongPass]) -> list[str]:
     if not slips:
         return ["None of the usual slips gives your numbers."]
     if len(slips) == 1:
-        return [f"The slip {slips[0].slip.id} gives exactly your numbers. {slips[0]}"]
+        return [f"The slip {slips[0].slip.id} gives exactly your numbers, {_as_if(slips[0])}"]
     names = listing([wrong.slip.id for wrong in slips])
     return [
         f"The slips {names} each give exactly your numbers, so this graph cannot tell them apart.",
-        *(f"If it is {wrong.slip.id}: {wrong}" for wrong in slips),
+        *(f"By {wrong.slip.id}, it is {_as_if(wrong)}" for wrong in slips),
     ]
+
+
+def _as_if(wrong: WrongPass) -> str:
+    """Two variants of one slip may give the same numbers, so none is stated as a fact."""
+    return f"as if {wrong.how}. {wrong.slip.advice}"
 
 
 def _local(node: Node, x: Node) -> float:
@@ -126,6 +138,30 @@ def _wrong_alone(graph: Graph, rival: Rival, first: Node) -> Misstep | None:
             if theirs is not None and not within(theirs, right, rival.doubt(node, right)):
                 return Misstep(node, x, right, theirs)
     return None
+
+
+def _wrong_part(engine: Rival, node: Node) -> Call | None:
+    """The innermost operation that is wrong alone, among those that make up the node's."""
+    assert isinstance(engine, Evidence)
+    outer, found = engine.twins[node], None
+    while outer.inside is not None:
+        parts = topological(outer.inside, stop=set(outer.operands).__contains__)
+        inner = (x for x in parts if type(x) is Twin and x not in set(outer.operands))
+        if (wrong := next(filter(_is_wrong_alone, inner), None)) is None:
+            break
+        outer, found = wrong, wrong.call
+    return found
+
+
+def _is_wrong_alone(twin: Twin) -> bool:
+    if (call := twin.call) is None or call.meaning is None:
+        return False
+    right: dict[Any, float] = defaultdict(float)
+    slopes = record(call.meaning.op, *map(Value, call.numbers)).partials
+    for x, slope in zip(call.operands, slopes, strict=True):
+        right[x] += slope
+    theirs = call.slopes_alone() or {}
+    return not all(within(theirs[x], right[x], TOLERANCE * (1 + abs(right[x]))) for x in theirs)
 
 
 def _suspects(graph: Graph, rival: Rival, first: Node) -> Iterator[tuple[Node, Node]]:
@@ -160,6 +196,6 @@ def _tell(words: Words, misstep: Misstep, opening: str) -> str:
 
 
 def never_cleared(graph: Graph, engine: Evidence) -> dict[Node, float]:
-    """What the weights' `.grad` still held. To add up passes over unchanged weights may be meant."""
+    """What the weights' `.grad` still held. A sum of passes over unchanged weights may be meant."""
     outdated = [w for w in graph.weights if w in engine.outdated and w in engine.grads]
     return {w: engine.before[engine.twins[w]] for w in outdated}

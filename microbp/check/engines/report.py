@@ -46,9 +46,9 @@ def _sources(words: Words, engine: Evidence, fault: Fault | None) -> Iterator[tu
     for node in dict.fromkeys([*named, *wrong]):
         if node.origin:
             yield f"{words.name(node)} is made at", node.origin
-    for node in dict.fromkeys([*named[1:], *wrong]):
-        if (call := engine.twins[node].call) is not None:
-            yield f"{printable(call.name)} is defined at", str(call.place)
+    calls = [engine.twins[node].call for node in dict.fromkeys([*named[1:], *wrong])]
+    for call in filter(None, [*calls, fault and fault.part]):
+        yield f"{printable(call.name)} is defined at", str(call.place)
     if fault:
         for place in engine.writes[fault.node]:
             yield f"{words.name(fault.node)}.grad is set at", str(place)

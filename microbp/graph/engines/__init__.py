@@ -6,6 +6,6 @@ nodes gets a twin, a `Value` of ours, and the twins make the graph that is known
 
 from microbp.graph.engines.follower import Ending, Follower
 from microbp.graph.engines.their_pass import Evidence, TheirPass
-from microbp.graph.engines.twins import Twin
+from microbp.graph.engines.twins import Call, Twin
 
-__all__ = ["Ending", "Evidence", "Follower", "TheirPass", "Twin"]
+__all__ = ["Call", "Ending", "Evidence", "Follower", "TheirPass", "Twin"]

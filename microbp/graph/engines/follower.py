@@ -148,7 +148,7 @@ class Follower:
         def trace(frame: FrameType, event: str, argument: Any) -> Any:
             nonlocal raised
             if event == "exception":
-                raised = argument[1]
+                raised = argument[1].with_traceback(argument[2])
             elif event == "return":  # which comes too when an exception leaves the frame
                 self._resting = False
                 last = opcode.opname[frame.f_code.co_code[frame.f_lasti]]

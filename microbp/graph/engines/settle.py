@@ -1,4 +1,4 @@
-"""Gives each twin its op and its slopes: ours if the numbers bear out the name, or else measured."""
+"""Gives each twin its op and slopes: ours if the numbers bear out the name, or else measured."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -181,7 +181,7 @@ def _seed(output: Twin, frame: FrameType) -> float:
 
 
 def _not_kept(grads: Mapping[Node, float], output: Node) -> list[Node]:
-    """An engine may hold the gradients of inner nodes elsewhere, and give only the leaves theirs."""
+    """An engine may hold inner nodes' gradients elsewhere, and give only the leaves theirs."""
     inner = [node for node in grads if node.op is not None and node is not output]
     if not any(grads.values()):
         return []
