@@ -45,6 +45,11 @@ class Formula:
         """Whether it holds a matrix, which `text_rows` sets on several rows."""
         return any(part.kind == "matrix" for part in self.walk())
 
+    @property
+    def high(self) -> bool:
+        """Whether, when typeset, it is higher than a line of text."""
+        return any(part.kind in ("/", "d", "Σ", "matrix") for part in self.walk())
+
     def walk(self) -> Iterator[Formula]:
         yield self
         for part in self.parts:
@@ -175,12 +180,8 @@ _PATTERNS = {
 }  # fmt: skip
 _SPELLINGS = {"sigmoid": "σ", "log": "ln"}
 _FENCE = '<mrow><mo stretchy="{2}">{0}</mo>{3}<mo stretchy="{2}">{1}</mo></mrow>'
+BREAK = r"\penalty900 "  # between two matrices, where a line breaks only if it must
 _TIMES = '<mo lspace="0.08em" rspace="0.08em">\u2062</mo>'  # invisible
-
-
-def _is_high(f: Formula) -> bool:
-    """Whether brackets around it must stretch."""
-    return any(part.kind in ("/", "d", "Σ", "matrix") for part in f.walk())
 
 
 class Form(Formula):
@@ -210,6 +211,7 @@ class Form(Formula):
             return rank == 0 and part.rank in (1, 2)  # c = (a < b)
         if kind in ("**", "T"):
             raised = isinstance(part, Word) and bool(part.name.raised)  # (a²)², not a²²
+            raised |= not flat and isinstance(part, Form) and part.function == "sqrt"
             return (part.rank < ATOM or raised) if i == 0 else flat and part.rank < ATOM
         if not flat and "/" in (kind, part.kind):
             return False
@@ -241,9 +243,9 @@ class Form(Formula):
         kind, p = self.kind, [part.latex() for part in self.parts]
         for i, part in enumerate(self.parts):
             if self.bracketed(i, part, False):
-                p[i] = rf"\left({p[i]}\right)" if _is_high(part) else f"({p[i]})"
-        if kind == "@":  # a line may break between two matrices
-            return (r" \allowbreak " if self.tall else " ").join(p)
+                p[i] = rf"\left({p[i]}\right)" if part.high else f"({p[i]})"
+        if kind == "@":
+            return (f" {BREAK}" if self.tall else " ").join(p)
         if kind in INFIX:
             return f" {INFIX[kind].latex} ".join(p)
         if kind == "call":
@@ -258,7 +260,7 @@ class Form(Formula):
         kind, p = self.kind, [part.mathml() for part in self.parts]
         for i, part in enumerate(self.parts):
             if self.bracketed(i, part, False):
-                p[i] = _FENCE.format("(", ")", str(_is_high(part)).lower(), p[i])
+                p[i] = _FENCE.format("(", ")", str(part.high).lower(), p[i])
         if kind in INFIX:
             sign = _TIMES if kind == "@" else f"<mo>{escape(INFIX[kind].text.strip())}</mo>"
             return f"<mrow>{sign.join(p)}</mrow>"
