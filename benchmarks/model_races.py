@@ -151,9 +151,8 @@ def from_scratch(contender: Any, w: Learning) -> Run:
 
 def _forget(contender: Any) -> None:
     if contender is microbp_fit:
-        from microbp.compiler.native.schedule import planning
+        from microbp.compiler.back_end import forget_plans
 
-        planning._small_plan.cache_clear()
-        planning._large_plan.cache_clear()
+        forget_plans()
     else:
         load_jax().clear_caches()

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from microbp.compiler.native.runtime.evaluation import evaluate
-from microbp.compiler.native.schedule.planning import plan
+from microbp.compiler.back_end import evaluate, plan
 from microbp.compiler.samples import Array, Group
 from microbp.compiler.trace.tracer import Indices, Traced
 from microbp.support.arguments import NEEDS_PROBABILITIES, bad_index

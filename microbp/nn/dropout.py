@@ -1,16 +1,11 @@
 """`dropout`: during training, each number is silenced at random."""
 
 import random
-from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Any
 
 from microbp.ops import where
 from microbp.support.arguments import real
 from microbp.support.watching import tracer
-
-# Gives numbers that are uniform from 0 to 1. A run of `fit` sets it to repeat one of its own rows.
-draws: ContextVar[Callable[[], float]] = ContextVar("draws", default=random.random)
 
 
 def mask(draw: Any, p: float) -> Any:
@@ -29,5 +24,4 @@ def dropout(xs: Any, p: float) -> list[Any]:
         return list(xs)
     if watch := tracer.get():
         return [x * watch.new_mask(p) for x in xs]
-    draw = draws.get()
-    return [x * mask(draw(), p) for x in xs]
+    return [x * mask(random.random(), p) for x in xs]

@@ -10,8 +10,14 @@ from microbp.support.operand import as_float
 from microbp.support.watching import tracer
 from microbp.value import Value
 
+
+class _Take(Op):
+    def __reduce__(self) -> str:
+        return "TAKE"  # it is in no table of ops, so a pickle finds it here
+
+
 # Only a trace holds this op: its operands are one column of a table of weights, and the index.
-TAKE = Op(
+TAKE = _Take(
     "take",
     lambda column, k: column[int(k)] if is_index(k, len(column)) else nan,
     lambda column, k, y: [where(k == row, 1.0, 0.0) for row in range(len(column))],

@@ -8,6 +8,7 @@ import numpy as np
 
 from microbp import ops
 from microbp.compiler import Course, Samples, samples_of
+from microbp.compiler.chance import IN_ORDER
 from microbp.nn.losses import squared_error
 from microbp.nn.optimizers import Optimizer
 from microbp.support.arguments import real, whole
@@ -37,6 +38,7 @@ def fit(
     schedule: Hook | None = None,
     progress: bool | None = None,
     each_update: bool = False,
+    record: bool = False,
 ) -> History:
     """Train the optimizer's weights, so that `model` maps each row of X to that row of T.
 
@@ -46,6 +48,7 @@ def fit(
     returning True. With `patience`, the run stops after that many epochs in which the validation
     loss did not fall, and keeps the best weights. Ctrl-C keeps what was learnt, and the interrupt
     carries `.history`. With `each_update`, the history also keeps the loss of every update.
+    With `record`, it can go back to any.
     """
     history = run = None
     try:
@@ -59,11 +62,10 @@ def fit(
         epochs = whole("epochs", epochs, 0)
         batch = n if batch_size is None else min(whole("batch_size", batch_size), n)
         target = -math.inf if target_loss is None else real("target_loss", target_loss)
-        key = run.random_key() if shuffle and batch < n else -1
+        key = run.random_key() if shuffle and batch < n else IN_ORDER
         course = Course(samples, batch, key, target, each_update)
 
-        history.updates_per_epoch = course.per_epoch
-        run.start(course, history, held_out)
+        run.start(course, history, held_out, record)
         with ProgressBar(epochs, progress) as bar:
             _epochs(run, history, epochs, held_out, patience, schedule, on_epoch, bar)
         run.end()
@@ -86,16 +88,13 @@ def _epochs(
     on_epoch: Hook | None,
     bar: ProgressBar,
 ) -> None:
-    trainer, course = run.trainer, run.trainer.course
+    trainer, course = run.trainer, run.trainer.setup.course
     best, best_loss, best_epoch, stop = None, math.inf, 0, False
     while history.epochs < epochs and not stop:
         last_epoch = history.epochs + 1 if schedule or on_epoch or held_out else epochs
-        outcome = trainer.advance(last_epoch * course.per_epoch - trainer.checkpoint.updates)
-        if outcome is None:
+        losses = run.advance(last_epoch * course.per_epoch - trainer.checkpoint.updates)
+        if losses is None:
             raise run.divergence(history.epochs + 1)
-        losses, of_updates = outcome
-        if of_updates is not None:
-            history.update_losses.frombytes(of_updates.tobytes())
         if losses and losses[-1] <= course.target:
             losses[-1] = trainer.mean_loss(course.samples)
             stop = history.converged = losses[-1] <= course.target
@@ -117,7 +116,7 @@ def _epochs(
             if history.epochs < epochs and not stop:
                 run.take_up_changes()
     run.publish(best)
-    trainer.release()
+    trainer.runner.release()
 
 
 def _says_stop(answer: Any) -> bool:

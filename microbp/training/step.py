@@ -25,12 +25,12 @@ def trainer(
         samples = samples_of(("X", "T"), (X, T))
         try:
             run.start(Course(samples, samples.size), History())
-            if (losses := run.trainer.advance(1)) is None:
+            if (losses := run.advance(1)) is None:
                 raise run.divergence(epoch=None)
             run.end()
         except BaseException:  # unlike `finally`, this also mends a Ctrl-C during the line above
             run.end()
             raise
-        return losses.epochs[0]
+        return losses[0]
 
     return step

@@ -29,16 +29,16 @@ class Traces:
             self.plan = Plan(traces, "weights", True, older)
         else:
             self.plan = older
-        *_, self._last = by_shape.values()  # its fixed numbers include all the others'
-        self._frozen = self._last.frozen()
-        self._fixed = numbers_of(self._frozen), self._last.numbers()
+        *_, self.last = by_shape.values()  # its fixed numbers include all the others'
+        self._frozen = self.last.frozen()
+        self._fixed = numbers_of(self._frozen), self.last.numbers()
         self._read = list({v: None for traced in by_shape.values() for v in traced.read})
         self._was_read = numbers_of(self._read)
 
     def fixed(self) -> list[float]:
         """The frozen weights and the constants: the same list for as long as none changes."""
         if self._frozen and (frozen := numbers_of(self._frozen)) != self._fixed[0]:
-            self._fixed = frozen, self._last.numbers()
+            self._fixed = frozen, self.last.numbers()
         return self._fixed[1]
 
     def is_stale(self) -> bool:

@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 from microbp import MLP, SGD, Adam, DivergenceError, Value, fit, squared_error
-from microbp.compiler.native.codegen.shuffle import shuffled
+from microbp.compiler.chance import shuffled
 from microbp.data.problems import LR, MOMENTUM, sincos, xor
 
 X, T = xor().X, xor().T
@@ -72,7 +72,8 @@ def test_a_shuffled_epoch_meets_each_row_once(rows):
 @pytest.mark.parametrize(("n", "bits"), [(4, 2), (5, 3), (24, 5), (625, 10)])
 def test_shuffling_is_even(n, bits):
     key = random.Random(0).getrandbits(62)
-    orders = [[shuffled(i, n, bits, key, epoch) for i in (0, 1)] for epoch in range(200 * n)]
+    epochs, positions = np.divmod(np.arange(400 * n), 2)
+    orders = shuffled(positions, n, bits, key, epochs).reshape(-1, 2).tolist()
     for outcomes in ([a for a, _ in orders], [(a - b) % n for a, b in orders]):
         counts = Counter(outcomes)
         expected = len(outcomes) / len(counts)

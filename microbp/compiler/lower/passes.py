@@ -78,6 +78,8 @@ class Passes:
         for block in self.blocks:
             block.delta = list(map(program.scalar, block.delta))
         self.groups = program.groups
+        self.scalars = sum(map(len, self.groups))
+        self.products = sum(len(block.x) * len(block.s) for block in self.blocks)
 
     def _value(self, ref: Ref) -> Term:
         if ref not in self._values:  # a weight gets a scalar only if it is read outside a block

@@ -33,6 +33,7 @@ class Traced(NamedTuple):
     probabilities: dict[int, list[int]]  # each source's columns that must be within 0…1
     indices: list[Indices]
     computed_indices: "Traced | None"
+    marks: dict[int, tuple[Any, Any]]  # the label and the place of each operation that has either
 
     def numbers(self) -> list[float]:
         return numbers_of(self.fixed)
@@ -79,9 +80,7 @@ def trace_once(
     watch = Watch(start, trained | columns.keys())
     results = watch.run(f, [list(xs) for xs in sources])
 
-    def listed(
-        outputs: list[Any], weights: Sequence[Value], earlier: Sequence[Any]
-    ) -> tuple[Trace, list[Any]]:
+    def listed(outputs: list[Any], weights: Sequence[Value], earlier: Sequence[Any]) -> Traced:
         nodes = topological(*(y for y in outputs if type(y) is not float), stop=is_older)
         if not trained.isdisjoint(topological(*(v for v in nodes if v.op and v.order < start))):
             raise ValueError(
@@ -92,13 +91,15 @@ def trace_once(
         result, fixed = list_operations(
             sources, weights, operations, outputs, start, watch.masks, earlier
         )
-        return result, [x if isinstance(x, Value) else Value(x) for x in fixed]
+        holders = [x if isinstance(x, Value) else Value(x) for x in fixed]
+        marks = {i: (v.label, v.place) for i, v in enumerate(operations) if v.label or v.place}
+        return Traced(result, holders, [], {}, [], None, marks)
 
     def is_older(v: Value) -> bool:
         return v.order < start
 
     outputs = [y if isinstance(y, Value) else as_float(y) for y in results]
-    whole, fixed = listed(outputs, weights, older.as_listed() if older else ())
+    whole = listed(outputs, weights, older.as_listed() if older else ())
 
     probabilities: dict[int, list[int]] = {}
     for source, column in sorted({columns[t] for t in watch.probabilities if t in columns}):
@@ -109,5 +110,9 @@ def trace_once(
     for k, count, what in watch.indices:
         alike.setdefault((places[k][0], count, what), set()).add(places[k][1])
     indices = [Indices._make((*key, sorted(columns))) for key, columns in alike.items()]
-    of_indices = Traced(*listed(computed, (), ()), [], {}, [], None) if computed else None
-    return Traced(whole, fixed, list(watch.read), probabilities, indices, of_indices)
+    return whole._replace(
+        read=list(watch.read),
+        probabilities=probabilities,
+        indices=indices,
+        computed_indices=listed(computed, (), ()) if computed else None,
+    )

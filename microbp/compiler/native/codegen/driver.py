@@ -12,9 +12,9 @@ from typing import Any
 
 from llvmlite import ir
 
+from microbp.compiler.chance import salt_for, scrambled
 from microbp.compiler.native.codegen.interpreter import emit_interpreter
 from microbp.compiler.native.codegen.records import APART, Job, Shape, Tile
-from microbp.compiler.native.codegen.shuffle import salt_for, scrambled
 from microbp.compiler.native.codegen.simd import (
     ADDRESS,
     I32,

@@ -8,11 +8,11 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 from math import inf
 
+from microbp.compiler.chance import DRAWS, draw_for, row_salt
 from microbp.compiler.lower.fused import FUSED, FUSED_SLOPES, MAXIMUM
 from microbp.compiler.lower.scalars import DOT, FIRST_GATE, GATE, GATED_PRODUCT, LARGEST, SLOPE, SUM
 from microbp.compiler.native.codegen import vector_math as vector_math  # fills FORMS
 from microbp.compiler.native.codegen.interpreter import Frame, kernel, register
-from microbp.compiler.native.codegen.shuffle import DRAWS, draw_for, row_salt
 from microbp.compiler.native.codegen.simd import (
     WIDTH,
     Int,

@@ -5,7 +5,6 @@ from ctypes import Structure, c_double, c_int64
 WORD = 8  # bytes in every field, and the unit of every offset
 MAX_LANES, MAX_PARTS = 264, 8
 APART = 16  # words that keep two counters out of each other's cache lines
-IN_ORDER = -1  # as a job's key: no shuffling
 
 
 class Shape(Structure):

@@ -28,6 +28,7 @@ SEAL = 32  # bytes: a file starts with the hash of the rest, so that a damaged o
 SOURCES = (  # the modules that run while the kernels are written
     "compiler/native/codegen/*.py",
     "compiler/native/runtime/cache.py",
+    "compiler/chance.py",
     "compiler/lower/fused.py",
     "compiler/trace/rules.py",
     "ops.py",

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from microbp.compiler.native.codegen.records import IN_ORDER, WORD, Job, Shape, Tile
+from microbp.compiler.chance import IN_ORDER
+from microbp.compiler.course import EPOCHS, Integers
+from microbp.compiler.native.codegen.records import WORD, Job, Shape, Tile
 from microbp.compiler.native.runtime.cache import compiled_drive
 from microbp.compiler.native.runtime.specialise import break_even, specialised
 from microbp.compiler.native.runtime.threads import share_out
@@ -19,7 +21,6 @@ from microbp.compiler.native.schedule.program import Mode
 from microbp.compiler.native.schedule.weights import padded
 from microbp.compiler.samples import Array, Samples
 
-EPOCHS = 4096  # the most that one run completes
 KEPT = 2**22  # floats: a larger machine is freed after use
 THREADED = 1_500_000  # cycles: a shorter run is over before a thread has started
 LONG = 300_000_000  # cycles: a longer run is left to other threads, so that Ctrl-C gets through
@@ -99,14 +100,14 @@ class Machine:
             record.results[i] = address_of(array)
         self.attached = sources, results
 
-    def attach_samples(self, samples: Samples, only: Sequence[int] | None = None) -> None:
+    def attach_samples(self, samples: Samples, only: Integers | None = None) -> None:
         """All the rows, or `only` these."""
         shapes = [self.shape_of[group.widths] for group in samples.groups]
         for group, shape in zip(samples.groups, shapes):
             self.attach(group.arrays, (), shape)
         index = samples.places
         if only is not None:
-            index = np.array([(0, row) for row in only]) if index is None else index[only]
+            index = np.stack([0 * only, only], axis=1) if index is None else index[only]
         if index is not None:
             index = np.stack([np.take(shapes, index[:, 0]), index[:, 1]], axis=1, dtype=np.int64)
         job = self.job

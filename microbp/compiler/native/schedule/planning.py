@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,8 +45,9 @@ class Plan:
             self._programs.update(older._programs)
         self.idle: dict[Any, Any] = {}  # machines that are set up and not in use
         self.dense, self.gated = dense, any(passes.gated for passes in self.passes)
-        self.rows = max(map(_rows, self.passes))
-        self.cycles = sum(map(_cycles, self.passes)) // len(traces)  # for a sample, roughly
+        self.rows = max(passes.scalars for passes in self.passes)
+        cycles = [p.scalars + p.products * (3 if respect else 1) // 8 for p in self.passes]
+        self.cycles = 20 + sum(cycles) // len(traces)  # for a sample, roughly
 
     def programs(self, mode: Mode) -> list[Program]:
         """One for each trace."""
@@ -83,21 +83,3 @@ class Plan:
         wanted = min(max(TILE_FLOATS // self.rows, least), MAX_LANES - 2 * WIDTH)
         room = max(MOST_FLOATS, 2 * self.layout.size) // self.rows
         return max(min(wanted, room) // (2 * WIDTH), 1) * 2 * WIDTH
-
-
-def _rows(passes: Passes) -> int:
-    return sum(map(len, passes.groups))
-
-
-def _cycles(passes: Passes) -> int:
-    products = sum(len(block.x) * len(block.s) for block in passes.blocks)
-    return 20 + _rows(passes) + products * (3 if passes.respect else 1) // 8
-
-
-_small_plan, _large_plan = lru_cache(32)(Plan), lru_cache(2)(Plan)
-
-
-def plan(traces: tuple[Trace, ...], respect: str | None, dense: bool = True) -> Plan:
-    """The plan of recent equal traces, or a new one. Few large ones are kept."""
-    size = sum(30 * len(trace.operations) + len(trace.shared) for trace in traces)
-    return (_small_plan if size < LARGE else _large_plan)(traces, respect, dense)

@@ -10,7 +10,7 @@ from microbp.compiler.native.codegen import vector_math as vector_math
 from microbp.compiler.native.codegen.interpreter import TWO_ADDRESSES
 from microbp.compiler.native.codegen.jit import Library, compiling, machine_code
 from microbp.compiler.native.codegen.records import Job
-from microbp.compiler.native.codegen.shuffle import salt_for, scrambled
+from microbp.compiler.chance import salt_for, scrambled
 from microbp.compiler.native.codegen.simd import (
     Fields,
     Int,

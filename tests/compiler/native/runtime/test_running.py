@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from microbp import Value
-from microbp.compiler import Checkpoint, Course, Theta, Trainer, evaluate, plan, samples_of
+from microbp.compiler import Checkpoint, Course, Setup, Theta, Trainer, evaluate, plan, samples_of
 from microbp.compiler.native.runtime.machine import Machine
 from microbp.compiler.native.runtime.threads import most_threads
 from microbp.compiler.trace.listing import list_operations
@@ -27,12 +27,9 @@ def line_trainer():
     w, x, t = Value(0), Value(0), Value(0)
     nodes = [y := w * x, error := y - t, error**2]
     trace, fixed = list_operations([[x], [t]], [w], nodes, nodes[-1:], 0)
-    trainer = Trainer()
-    trainer.plan, trainer.fixed, trainer.earlier_updates = plan((trace,), "weights"), fixed, 0
-    trainer.course = Course(line(2), batch=2, key=7)
-    trainer.checkpoint = Checkpoint(Theta(np.zeros((1, 1))))
-    trainer.settings = updates.Settings(updates.descent, (0.001, 0.0), np.inf)
-    return trainer
+    settings = updates.Settings(updates.descent, (0.001, 0.0), np.inf)
+    setup = Setup(plan((trace,), "weights"), Course(line(2), batch=2, key=7), fixed, settings)
+    return Trainer(setup, Checkpoint(Theta(np.zeros((1, 1)))))
 
 
 def line(slope):

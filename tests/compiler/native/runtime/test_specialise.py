@@ -6,8 +6,8 @@ from training.test_fit_equals_eager import MODELS, OPTIMIZERS, data
 
 import microbp
 from microbp import SGD, fit
+from microbp.compiler.back_end import forget_plans
 from microbp.compiler.native.runtime import machine
-from microbp.compiler.native.schedule import planning
 
 
 def both_ways(monkeypatch, job):
@@ -19,7 +19,7 @@ def both_ways(monkeypatch, job):
 
     monkeypatch.setattr(machine, "specialised", specialised)
     for tiles in (0, 1):
-        planning._small_plan.cache_clear()
+        forget_plans()
         monkeypatch.setattr(machine, "break_even", lambda program, cycles, tiles=tiles: tiles)
         results.append(job())
         assert bool(made) == bool(tiles)

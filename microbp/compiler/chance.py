@@ -1,10 +1,11 @@
 """Chance in training, which needs no memory: the order of an epoch's rows, and dropout's draws.
 
-All but `shuffled` run on Python's integers and, inside the kernels, on `Int`s.
+These run on NumPy's arrays of 64-bit integers; and all but `shuffled`, in the kernels, on `Int`s.
 """
 
 from typing import Any
 
+IN_ORDER = -1  # as a key: no shuffling
 LOW_32 = 0xFFFFFFFF
 DRAWS = 2.0**32  # a draw is a whole number below this
 
@@ -40,8 +41,10 @@ def scrambled(i: Any, bits: Any, salt: Any) -> Any:
     return i
 
 
-def shuffled(i: int, n: int, bits: int, key: int, epoch: int) -> int:
-    """The row at position i of an epoch. A result past the last row is scrambled again."""
-    while (i := scrambled(i, bits, salt_for(key, epoch))) >= n:
-        pass
-    return i
+def shuffled(positions: Any, n: int, bits: int, key: int, epochs: Any) -> Any:
+    """The row at each position of its epoch. A result past the last row is scrambled again."""
+    salts = salt_for(key, epochs)
+    rows = scrambled(positions, bits, salts)
+    while (past := rows >= n).any():
+        rows[past] = scrambled(rows[past], bits, salts[past])
+    return rows

@@ -1,0 +1,1 @@
+"""The back end for Pyodide, which cannot make machine code: it prints JavaScript."""
