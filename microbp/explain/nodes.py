@@ -21,6 +21,7 @@ from microbp.explain.updating import (
     largest,
     move_lines,
     new_loss,
+    reminders,
     settings,
 )
 from microbp.explain.writing import Writer
@@ -205,7 +206,7 @@ def problem(write: Writer, update: Update | None, leaves: Collection[Node]) -> F
         whose = "the lecture's" if write.lecture else "Nielsen's"
         remark = f"{whose} sign; {write.notation.sum} is a unit's weighted sum"
         lines.append(Line("rule", write.delta_rule(write.name(write.graph.output)), remark))
-    return Frame("problem", PHASES["problem"], lines + write.warnings, runs_on=True)
+    return Frame("problem", PHASES["problem"], lines + reminders(write, update), runs_on=True)
 
 
 def _of_weights(

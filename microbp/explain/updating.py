@@ -30,6 +30,14 @@ def settings(update: Update | None) -> list[Formula]:
     return [equation(letter, Number(x, 17)) for letter, x in given if x]
 
 
+def reminders(write: Writer, update: Update | None) -> list[Line]:
+    """What a reader must know before the first step."""
+    if update and update.number > 1 and write.graph.from_script:
+        again = "This pass repeats the same operations on the same data: the script is not run on."
+        return [note(again), *write.warnings]
+    return write.warnings
+
+
 def averaged(write: Writer, total: Formula) -> Formula:
     """A sum over the samples, divided by their number if the loss is their mean."""
     return total if write.batch.divisor == 1 else Form("/", total, Number(write.batch.divisor, 17))

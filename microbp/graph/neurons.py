@@ -62,6 +62,15 @@ def addends(unit: Unit) -> list[Addend]:
     return found
 
 
+def operations_of(unit: Unit) -> list[Node]:
+    """All the nodes that make up the unit, in forward order."""
+    found = [unit.y]
+    for node in found:  # the list grows as we walk it
+        if node is not unit.s:
+            found += {x for x in node.inputs if x.op and x.order >= unit.s.order}.difference(found)
+    return sorted({*unit.parts, *found}, key=lambda node: node.order)
+
+
 def is_loss(node: Node) -> bool:
     """Whether the node is one of the losses: their two lists are outputs and targets."""
     return node.op is not None and node.op.lists == 2 == len(node.op.partials)

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 
 import pytest
 from helpers.graphs import LABELS, arithmetic, baydin, graphs, labelled, leaves, mazur
@@ -21,10 +22,27 @@ def test_baydins_running_totals():
     assert totals(S, x1) == [(5, 1), (5.5, 0)]
     assert [(round(t, 3), n) for t, n in totals(S, x2)] == [(-0.284, 1), (1.716, 0)]
     text = str(S)
-    assert text.startswith("J = ln(x1) + x1·x2 − sin(x2) = 11.65\n")
-    assert "∂J/∂x1 = 5  (so far; 1 consumer to come: v1)" in text
-    assert "∂J/∂x1 = 5 + 0.5 = 5.5  (complete)" in text
-    assert "∂J/∂x2 = -0.2837 + 2 = 1.716  (complete)" in text
+    assert text.startswith("The problem\n  J = ln(x1) + x1·x2 − sin(x2)\n")
+    assert "∂J/∂x1 += ∂J/∂v2 × ∂v2/∂x1 = x2 = 5  (so far; more will come from v1)" in text
+    assert "∂J/∂x1 = 5 + 0.5 = 5.5  (all its parts are in)" in text
+    assert "∂J/∂x2 = -0.2837 + 2 = 1.716  (all its parts are in)" in text
+    assert "v2 = x1·x2 = 2 × 5 = 10" in str(S["v2"])
+
+
+@pytest.mark.parametrize("notation", ["lecture", "nielsen"])
+def test_there_is_no_filler(notation):
+    text = str(steps(mazur()[0], notation, lr=0.5))
+    assert not re.search(r"× \(?[-−]?1\b(?!\.)|= -?1 ×|consumer|upstream", text)
+    found = re.findall(r"^ *(∂[JC]/∂\S+) =", text, re.M)
+    assert len(found) == len(set(found)) == 12 + 8  # the weights, and each unit's s and y
+
+
+def test_the_datas_gradients_are_shown_when_asked_for():
+    S = steps(mazur()[0])
+    assert "∂J/∂x_d1" not in str(S) and "∂J/∂t_p1" not in str(S)
+    assert "∂J/∂t_p1 = " in str(S["t_p1"]) and "∂J/∂x_d1 = " in "".join(S.text(every=True))
+    x = Value(0, label="x", role="input")
+    assert "∂J/∂x = " in str(steps(x**0.5 * Value(2, role="weight")))  # it is infinite
 
 
 @settings(max_examples=300)
@@ -90,7 +108,7 @@ def test_a_tie_and_a_square():
 
 def test_a_nan_graph_is_shown_and_blamed():
     text = str(steps(((Value(1) - 5).log() * 2).tanh()))
-    assert "log(-4)" in text.splitlines()[1] and "Step 4 of 4" in text
+    assert "log(-4)" in text.partition("Forward")[0] and "Step 4 of 4" in text
 
 
 def test_a_users_op():
@@ -135,7 +153,7 @@ def test_a_deep_graph():
     for _ in range(20_000):
         y = y + x
     S = steps(y)
-    assert S[-1].flows[-1].total == 20_001 and "19,999 consumers to come" in str(S[0])
+    assert S[-1].flows[-1].total == 20_001 and "and 19,996 more" in str(S[0])
     assert len(repr(S)) < 3000
     with pytest.raises(ValueError, match=r"steps\(J\)\[:100\]"):
         S.markdown()

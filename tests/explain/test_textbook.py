@@ -7,6 +7,7 @@ from helpers.graphs import arithmetic, leaves, mazur
 
 import microbp as m
 from microbp import MLP, Layer, Value, squared_error, steps
+from microbp.explain.textbook import Textbook
 
 
 def mazurs_slopes():
@@ -29,29 +30,37 @@ def test_mazurs_deltas(notation, sign):
 
 
 def test_mazur_in_the_lectures_words():
-    text = str(steps(mazur()[0]))
+    text = "\n".join(steps(mazur()[0], view="neurons").text(every=True)) + str(steps(mazur()[0]))
     for line in [
-        "J = ½·((t_p1 − z_p1)² + (t_p2 − z_p2)²) = 0.2984",
+        "J = ½·((t_p1 − z_p1)² + (t_p2 − z_p2)²)",
         "e_p1 = t_p1 − z_p1 = 0.01 − 0.7514 = -0.7414",
         "g′_p1 = z_p1·(1 − z_p1) = 0.7514·(1 − 0.7514) = 0.1868",
         "δ_p1 = e_p1·g′_p1 = -0.7414 × 0.1868 = -0.1385",
-        "∂J/∂w_q1p1 = −δ_p1·y_q1 = 0.08217",
+        "∂J/∂w_q1p1 = −δ_p1·y_q1 = 0.1385 × 0.5933 = 0.08217",
         "e_q2 = δ_p1·w_q2p1 + δ_p2·w_q2p2 = -0.1385 × 0.45 + 0.0381 × 0.55 = -0.04137",
-        "∂J/∂w_d1q1 = −δ_q1·x_d1 = 0.0004386",
+        "∂J/∂w_d1q1 = −δ_q1·x_d1 = 0.008771 × 0.05 = 0.0004386",
+        "0.7414 × 0.1868 = 0.1385  (this is −δ_p1)",
     ]:
         assert line in text
 
 
 def test_mazur_in_nielsens_words():
-    text = str(steps(mazur()[0], "nielsen"))
+    board, nodes = (str(steps(mazur()[0], "nielsen", view=v)) for v in ("neurons", "nodes"))
     for line in [
-        "∂C/∂a^3_1 = a^3_1 − y_1 = 0.7514 − 0.01 = 0.7414",
-        "σ′(z^3_1) = 0.7414 × 0.1868 = 0.1385  (BP1)",
-        "δ^2_2 = (w^3_12·δ^3_1 + w^3_22·δ^3_2)·σ′(z^2_2) = 0.04137 × 0.2406 = 0.009954  (BP2)",
-        "∂C/∂b^3_1 = δ^3_1 = 0.1385  (BP3",
-        "∂C/∂w^3_12 = a^2_2·δ^3_1 = 0.08267  (BP4",
+        "δ^3_1 = (a^3_1 − y_1)·σ′(z^3_1) = (0.7514 − 0.01) × 0.1868 = 0.1385  (BP1)",
+        "δ^2_2 = (w^3_12·δ^3_1 + w^3_22·δ^3_2)·σ′(z^2_2) = (0.45 × 0.1385 + ",
+        "× 0.2406 = 0.009954  (BP2)",
+        "∂C/∂b^3_1 = δ^3_1 = 0.1385  (BP3)",
+        "∂C/∂w^3_12 = a^2_2·δ^3_1 = 0.5969 × 0.1385 = 0.08267  (BP4)",
     ]:
-        assert line in text
+        assert line in board
+    for ending in [
+        "0.1385  (BP1: this is δ^3_1)",
+        "0.009954  (BP2",
+        "0.1385  (BP3",
+        "0.08267  (BP4",
+    ]:
+        assert ending in nodes
 
 
 def test_the_table_has_mazurs_new_weights_and_changes_none():
@@ -64,8 +73,8 @@ def test_the_table_has_mazurs_new_weights_and_changes_none():
 def test_the_mean_over_samples():
     net = MLP([2, 2, 1], seed=1)
     S = steps(m.total(squared_error(net([x, 1]), [x]) for x in range(4)) / 4)
-    assert "e_p#3 = 0.25·(t_p#3 − z_p#3)" in str(S["z_p#3"])
-    assert "3 consumers to come: s_p#3, s_p#2, s_p#1" in str(S["s_p#4"])
+    assert "e_p#3 = t_p#3 − z_p#3" in str(steps(S.graph, view="neurons")["z_p#3"].lines[0])
+    assert "more will come from s_p#3, s_p#2 and s_p#1" in str(S["s_p#4"])
     assert str(S.table()).count("w_d1q1") == 1 and len(S.graph.neurons) == 12
 
 
@@ -83,8 +92,10 @@ def test_the_mean_over_samples():
 def test_a_neuron_built_by_hand(build):
     w, x, b, t = leaves(w=0.5, x=2, b=0, t=1)
     S = steps((t - build(w, x, b)) ** 2 / 2)
-    assert "e_p = t − z_p = 1 − 0.7311 = 0.2689" in str(S)
-    assert "∂J/∂w = −δ_p·x = -0.1058" in str(S)
+    board = str(steps(S.graph, view="neurons"))
+    assert "e_p = t − z_p = 1 − 0.7311 = 0.2689" in board
+    assert "∂J/∂w = −δ_p·x = -0.05288 × 2 = -0.1058" in board
+    assert "−δ_p·x = -0.05288 × 2 = -0.1058" in str(S)
     assert list(map(str, S.table().rows[0][:6])) == [
         "p",
         "1",
@@ -111,7 +122,8 @@ def test_a_hand_built_network_reads_as_the_built_in_one():
 
 def test_a_threshold_and_a_plain_function():
     w, x, theta = leaves(w=0.5, x=2, theta=1)
-    assert "∂z_p/∂theta = δ_p = -0.25" in str(steps((w * x - theta).sigmoid()))
+    for view in ("nodes", "neurons"):
+        assert "∂z_p/∂theta = δ_p = -0.25" in str(steps((w * x - theta).sigmoid(), view=view))
     assert not m.snapshot((w + x).tanh() * w).neurons
     t = Value(3, label="t")
     assert [x.label for x in m.snapshot((w * x + theta - t) ** 2).weights] == ["w", "theta"]
@@ -130,17 +142,21 @@ def test_every_network_has_its_deltas(notation, g, loss):
     ) and "#" not in str(S)
     for unit in graph.neurons:
         if (delta := graph.delta(unit, notation)) is not None:
-            assert S.textbook.error(unit) * graph.activation_slope(unit) == pytest.approx(delta)
-    for line, got, shown in arithmetic(str(S)):
+            error = Textbook(S.writer).error(unit)
+            assert error * graph.activation_slope(unit) == pytest.approx(delta)
+    for line, got, shown in arithmetic(f"{S}\n{steps(graph, notation, view='neurons', lr=0.1)}"):
         assert got == pytest.approx(shown, rel=3e-3), line
 
 
 def test_cross_entropy_has_the_textbooks_error():
+    def board(J):
+        return str(steps(J, view="neurons"))
+
     net = MLP([1, 1], output="linear", seed=0)
-    assert "e_p = t_p − σ(s_p)" in str(steps(m.sigmoid_cross_entropy(net([1]), [1])))
+    assert "δ_p = t_p − σ(s_p)" in board(m.sigmoid_cross_entropy(net([1]), [1]))
     scores = MLP([1, 2], output="linear", seed=0)([1])
-    assert "e_p1 = t_p1 − softmax(s_p1)" in str(steps(m.softmax_cross_entropy(scores, [0, 1])))
-    assert "(t_p1 + t_p2)·softmax(s_p1)" in str(steps(m.softmax_cross_entropy(scores, [1, 1])))
+    assert "δ_p1 = t_p1 − softmax(s_p1)" in board(m.softmax_cross_entropy(scores, [0, 1]))
+    assert "(t_p1 + t_p2)·softmax(s_p1)" in board(m.softmax_cross_entropy(scores, [1, 1]))
 
 
 def test_layers_stacked_by_hand_are_numbered():
@@ -151,7 +167,7 @@ def test_layers_stacked_by_hand_are_numbered():
 def test_a_wide_neuron_prints_its_largest_inputs():
     S = steps(squared_error(MLP([784, 3, 1], seed=0)([i / 784 for i in range(784)]), [1]))
     step = S["s_q1"]
-    assert len(str(step).splitlines()) < 24 and "1,561 more inputs" in str(step)
+    assert len(str(step).splitlines()) < 24 and "777 more inputs" in str(step)
     assert "∂J/∂w_d784q1 = " in str(step) and len(step.flows) == 1569
-    assert len(step.lines(every=True)) > 3000
+    assert len(step.lines(every=True)) > 1569
     assert len(S.table().rows) < 30 < 2355 < len(S.table(every=True).rows)

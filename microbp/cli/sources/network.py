@@ -84,8 +84,10 @@ def _setup(net: MLP, X: Rows, T: Rows, x: str | None, t: str | None, loss: str) 
     X = X if x is None else _typed_rows("--x", x, net.sizes[0], "input")
     T = T if t is None else _typed_rows("--t", t, net.sizes[-1], "target")
     if len(X) != len(T):
-        raise ValueError(f"there are {len(X):,} row(s) of inputs and {len(T):,} of targets: give "
-                         'each row of --x its own in --t, as in --x "0,1;1,0" --t "1;1"')  # fmt: skip
+        raise ValueError(
+            f"there are {len(X):,} row(s) of inputs and {len(T):,} of targets: give each row its "
+            'own target, as in --x "0,1;1,0" --t "1;1"'
+        )
     _check_size(net, len(X))
     inputs = [[Value(number, role="input") for number in row] for row in X]
     targets = [[Value(number, role="target") for number in row] for row in T]
