@@ -26,4 +26,5 @@ VIEWS: dict[str, View] = {
     "neurons": _view("neurons", "neurons"),
     "matrices": _view("matrices", "matrices"),
     "symbols": _view("symbols", "symbols"),
+    "code": _view("code", "code_view"),
 }

@@ -1,5 +1,6 @@
 """Writes a graph's equations: in symbols, then in numbers, then the recorded result."""
 
+import heapq
 import math
 from collections.abc import Callable, Collection
 from functools import cached_property
@@ -101,8 +102,12 @@ class Writer:
 
     def given(self, leaves: Collection[Node], most: int) -> list[Line]:
         """The leaves' values, a few to a line."""
-        role = self.graph.role
-        shown = sorted(leaves, key=lambda leaf: (role(leaf), leaf.order))[:most]
+        role, users = self.graph.role, self.graph.consumers
+
+        def by_first_use(leaf: Node) -> tuple[str, list[int], int]:
+            return role(leaf), [user.order for user in users(leaf)[:1]], leaf.order
+
+        shown = heapq.nsmallest(most, leaves, by_first_use)
         lines = []
         for _, group in groupby(shown, role):
             values = list(map(self.forward, group))

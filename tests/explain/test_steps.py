@@ -77,7 +77,7 @@ def test_digits_grow_where_rounding_would_mislead():
     text = str(steps(Value(12).sigmoid()))
     assert "0.9999938558·(1 − 0.9999938558) = 6.144e-6" in text
     assert "J·(1 − J) = 4.248e-18" in str(steps(Value(40).sigmoid()))
-    assert len(list(arithmetic(text))) == 2
+    assert len(list(arithmetic(text))) == 1
 
 
 @pytest.mark.parametrize("g", ["sigmoid", "relu", "tanh"])

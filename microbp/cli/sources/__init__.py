@@ -137,7 +137,12 @@ def open_source(
     if kind == "script":
         from microbp.graph.script import run_script
 
-        return Source(trained(run_script(source, values, _call_number(call or "1"))), notation)
+        graph = trained(run_script(source, values, _call_number(call or "1")))
+        if graph.rival:  # the script has an engine of its own
+            from microbp.check.engines import examined
+
+            graph = examined(graph, notation)
+        return Source(graph, notation)
     if kind == "formula":
         numbers = named_values(values)
         graph = trained(snapshot(read_formula(source, numbers, symbolic=symbolic)))

@@ -140,7 +140,9 @@ def fresh(
         _set_weights(net, weights)
 
     if problem:
-        rows = _chosen_rows(row or str(len(problem.X) // 3 + 1), len(problem.X), name)
+        rows = _chosen_rows(
+            str(len(problem.X) // 3 + 1) if row is None else row, len(problem.X), name
+        )
         X, T = [problem.X[k - 1] for k in rows], [problem.T[k - 1] for k in rows]
     else:
         draw = random.Random(seed + 1).random
