@@ -90,6 +90,8 @@ class Word(Formula):
         return tex_word(self.name.base) + sup + sub
 
     def mathml(self) -> str:
+        if self is HALF:  # the mathematical fonts lack this character
+            return '<mfrac displaystyle="false"><mn>1</mn><mn>2</mn></mfrac>'
         base = _letters(self.name.base, r"Δ\w|\w′|\d+")
         sub = _letters(self.name.sub, r"([a-z]\d*){1,2}|[\d,]+")
         sup = _letters(self.name.raised, ".*")
@@ -181,7 +183,10 @@ _PATTERNS = {
 _SPELLINGS = {"sigmoid": "σ", "log": "ln"}
 _FENCE = '<mrow><mo stretchy="{2}">{0}</mo>{3}<mo stretchy="{2}">{1}</mo></mrow>'
 BREAK = r"\penalty900 "  # between two matrices, where a line breaks only if it must
-_TIMES = '<mo lspace="0.08em" rspace="0.08em">\u2062</mo>'  # invisible
+_OPERATORS = {
+    "@": '<mo lspace="0.08em" rspace="0.08em">\u2062</mo>',  # an invisible times
+    "⊙": '<mo largeop="false">⊙</mo>',  # which Firefox would set as large as a Σ
+}
 
 
 class Form(Formula):
@@ -262,7 +267,7 @@ class Form(Formula):
             if self.bracketed(i, part, False):
                 p[i] = _FENCE.format("(", ")", str(part.high).lower(), p[i])
         if kind in INFIX:
-            sign = _TIMES if kind == "@" else f"<mo>{escape(INFIX[kind].text.strip())}</mo>"
+            sign = _OPERATORS.get(kind) or f"<mo>{escape(INFIX[kind].text.strip())}</mo>"
             return f"<mrow>{sign.join(p)}</mrow>"
         if kind == "call":
             name = _SPELLINGS.get(self.function, self.function)

@@ -7,7 +7,6 @@ column, whose δ is of its own loss, so a mean's 1/N first appears in the gradie
 from collections.abc import Iterator, Sequence
 
 from microbp.explain.algebra.arrays import entrywise
-from microbp.explain.algebra.expressions import legend
 from microbp.explain.algebra.layers import Operand, value_of
 from microbp.explain.algebra.network import (
     REST,
@@ -18,6 +17,7 @@ from microbp.explain.algebra.network import (
     last_change_in,
     of_sample,
 )
+from microbp.explain.algebra.paging import paged
 from microbp.explain.algebra.pass_matrices import Parameters, PassMatrices
 from microbp.explain.algebra.rules import OUTPUT, SUM, TARGET, WEIGHT
 from microbp.explain.algebra.simplify import simplified
@@ -68,7 +68,8 @@ class _Frames:
 
     def frame(self, phase: Phase, title: str, lines: list[Line], l: int) -> Frame:
         nodes = self.net.layers[l].nodes
-        return Frame(phase, title, lines + legend(lines, {x.op for x in nodes}), nodes)
+        (frame,) = paged(phase, title, lines, nodes, {x.op for x in nodes})
+        return frame
 
     # The problem and the forward pass
 
@@ -150,7 +151,7 @@ class _Frames:
         if rest and len(net.layers[l].weights) > MAX_SMALL:
             yield self.frame("backward", f"{title}: the error", first, l)._replace(nodes=())
             first = []
-        yield self.frame("backward", f"{title}: {m.delta[l]}", first + rest, l)
+        yield self.frame("backward", f"{title}: δ", first + rest, l)
 
     def nabla(self) -> Formula:
         net = self.net

@@ -7,9 +7,10 @@ as an expression. Small layers that were built by hand get both, their own names
 from collections.abc import Iterator, Sequence
 
 from microbp.explain.algebra.delta_rule import MOVE, DeltaRule, descent
-from microbp.explain.algebra.derivatives import MAX_LINES, Derivation
+from microbp.explain.algebra.derivatives import Derivation
 from microbp.explain.algebra.layers import NotLayers
 from microbp.explain.algebra.network import Network
+from microbp.explain.algebra.paging import MAX_LINES
 from microbp.explain.algebra.simplify import ONE
 from microbp.explain.formulas import Form, Line, note
 from microbp.explain.frames import PHASES, Frame
@@ -58,7 +59,7 @@ def _too_large(nodes: Sequence[Node]) -> bool:
 
 def _by_layers(net: Network, momentum: bool, every: bool) -> list[Frame]:
     rule = DeltaRule(net)
-    frames = list(rule.problem())
+    frames = rule.problem()
     operations = [node for node in net.loss.above if node.op is not None]
     if net.loss.rule is None and not _too_large(operations):  # no one formula fits all the outputs
         loss = Derivation(net.write, operations, every)

@@ -1,4 +1,4 @@
-"""The formulas of `symbols` and `matrices`, worked through by a reader, give backward()'s numbers."""
+"""The formulas of `symbols` and `matrices`, when worked through, give backward()'s numbers."""
 
 import random
 
@@ -149,6 +149,13 @@ def test_the_symbols_give_backwards_numbers(seed, notation):
             assert np.allclose(np.squeeze(reader.new[name]), np.squeeze(value - LR * gradient))
 
 
+@pytest.mark.parametrize("view", [matrices, symbols])
+def test_a_step_is_the_same_step_in_both_notations(view):
+    for p in map(Problem, range(40)):
+        lecture, nielsen = (p.frames(view, notation) for notation in ("lecture", "nielsen"))
+        assert [frame.phase for frame in lecture] == [frame.phase for frame in nielsen]
+
+
 def read_one_by_one(frames, graph, notation="lecture"):
     leaves = {graph.name(x, notation): np.float64(x.value) for x in graph.leaves}
     detached = [x for x in graph.operations if not any(y.op is None for y in behind([x], set()))]
@@ -164,11 +171,11 @@ def random_formula(draw, names, depth):
     if depth == 0 or draw.random() < 0.1:
         return draw.choice(names) if draw.random() < 0.8 else draw.choice(["2", "0.5", "1", "3"])
     shape = draw.choice([
-        "({} + {})", "({} - {})", "({} * {})", "({} * {})", "({} / (1 + {}^2))", "({} / {})", "(-{})",
-        "({})^2", "({})^3", "(1 + {}^2)^-1.5", "2^tanh({})", "(1.5 + sin({}))^cos({})", "sigmoid({})",
-        "tanh({})", "relu({})", "softplus({})", "abs({})", "exp(-({})^2)", "log(1 + ({})^2)",
-        "sqrt(2 + cos({}))", "max({}, {})", "min({}, 0.3)", "({} if {} > 0.1 else {})",
-        "dot([{}, {}], [{}, {}])", "logsumexp([sin({}), cos({})])",
+        "({} + {})", "({} - {})", "({} * {})", "({} * {})", "({} / (1 + {}^2))", "({} / {})",
+        "(-{})", "({})^2", "({})^3", "(1 + {}^2)^-1.5", "2^tanh({})", "(1.5 + sin({}))^cos({})",
+        "sigmoid({})", "tanh({})", "relu({})", "softplus({})", "abs({})", "exp(-({})^2)",
+        "log(1 + ({})^2)", "sqrt(2 + cos({}))", "max({}, {})", "min({}, 0.3)",
+        "({} if {} > 0.1 else {})", "dot([{}, {}], [{}, {}])", "logsumexp([sin({}), cos({})])",
     ])  # fmt: skip
     return shape.format(*(random_formula(draw, names, depth - 1) for _ in range(shape.count("{}"))))
 

@@ -124,7 +124,7 @@ def test_what_has_no_common_formula_is_still_right(build):
     S = steps(J, "nielsen", view="matrices")
     reader = read(S, N=4, **{"1_N": np.ones((4, 1))})  # which checks each line in numbers
     assert reader.known["∂C/∂w^2"] == pytest.approx(net.get_grads()[0][0])
-    assert "The update" in str(steps(J, view="symbols"))
+    assert "Δw_dq = " in str(steps(J, view="symbols"))
 
 
 def refused():

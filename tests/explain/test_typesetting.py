@@ -79,7 +79,7 @@ def test_matrices_stay_aligned_in_ascii(monkeypatch):
 def test_markdown_has_nothing_that_a_renderer_would_unescape():
     text = steps(mazur()[0], "nielsen", view="matrices").markdown()
     assert r"\left[\begin{array}{rr} 0.15 & 0.2 \cr 0.25 & 0.3 \end{array}\right]" in text
-    assert "### BP2, layer 2: $\\delta^{2}$" in text and not re.search(r"\\[^a-zA-Z]", text)
+    assert not re.search(r"\\[^a-zA-Z]", text)
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

@@ -21,10 +21,10 @@ def softmax(x, axis):
 
 
 FUNCTIONS = {
-    **{name: getattr(np, name) for name in "exp log sqrt sin cos tanh abs sign".split()},
-    "maximum": np.maximum, "minimum": np.minimum, "where": np.where, "detach": lambda x: x,
-    "sigmoid": sigmoid, "relu": lambda x: np.maximum(x, 0), "softplus": lambda x: np.logaddexp(0, x),
-    "softmax": lambda x: softmax(x, 0), "swish": lambda x: x * sigmoid(x),
+    "exp": np.exp, "log": np.log, "sqrt": np.sqrt, "sin": np.sin, "cos": np.cos, "tanh": np.tanh,
+    "abs": np.abs, "sign": np.sign, "maximum": np.maximum, "minimum": np.minimum, "where": np.where,
+    "sigmoid": sigmoid, "relu": lambda x: np.maximum(x, 0), "softmax": lambda x: softmax(x, 0),
+    "softplus": lambda x: np.logaddexp(0, x), "swish": lambda x: x * sigmoid(x),
 }  # fmt: skip
 OPERATORS = {
     "+": operator.add, "-": operator.sub, "/": operator.truediv, "**": operator.pow,
@@ -37,10 +37,9 @@ OPERATORS = {
 class Reader:
     """For equations in plain numbers. `known` holds each name's value."""
 
-    def __init__(self, frames, given, functions=()):
+    def __init__(self, frames, given):
         self.known = {"½": 0.5, "π": np.pi, **given}
         self.new = {}  # what stands to the left of a ←
-        self.functions = FUNCTIONS | dict(functions)
         formulas = [line.formula for frame in frames for line in frame.lines if line.formula]
         formulas = [x for f in formulas for x in (f.parts if f.kind == "," else [f])]
         todo = [f for f in formulas if f.kind == "="]
@@ -54,7 +53,7 @@ class Reader:
                     self.new[self.key(f.parts[0])] = self.value(f.parts[1].parts[0])
 
     def is_name(self, f):
-        named_call = f.kind == "call" and f.function not in self.functions
+        named_call = f.kind == "call" and f.function not in FUNCTIONS
         return isinstance(f, Word) or f.kind in ("d", "∇") or named_call
 
     def key(self, f):
@@ -73,7 +72,7 @@ class Reader:
             return self.recall(f)
         xs = [self.value(part) for part in f.parts]
         if f.kind == "call":
-            return self.functions[f.function](*xs)
+            return FUNCTIONS[f.function](*xs)
         if f.kind in ("neg", "[]"):
             return -xs[0] if f.kind == "neg" else 1.0 * xs[0]
         return reduce(OPERATORS[f.kind], xs)

@@ -1,11 +1,8 @@
 """The δ rule for any one unit of each layer, derived as the lecture and Nielsen derive it."""
 
-from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from microbp.explain.algebra.derivatives import MAX_LINES
-from microbp.explain.algebra.expressions import legend
 from microbp.explain.algebra.network import (
     REST,
     SAMPLE,
@@ -14,10 +11,11 @@ from microbp.explain.algebra.network import (
     last_change_in,
     of_sample,
 )
+from microbp.explain.algebra.paging import paged
 from microbp.explain.algebra.rules import WEIGHT
 from microbp.explain.algebra.simplify import simplified, substituted
 from microbp.explain.formulas import Form, Formula, Line, Word, call, equation, joined, note
-from microbp.explain.frames import Frame, Phase
+from microbp.explain.frames import PHASES, Frame
 from microbp.explain.writing import ALPHA, ETA
 from microbp.graph import Name, Node
 from microbp.support.text import listing
@@ -50,28 +48,21 @@ class DeltaRule:
             self.J = of_sample(net.J)
         elif net.loss.has_rest:
             self.J = Word(Name(str(net.J), "0"))
+        self.ops = {unit.y.op for layer in net.layers for unit in layer.firings}
         self.backwards = range(net.last, -1, -1)
 
     def d(self, x: Formula) -> Formula:
         return Form("d", self.J, x)
-
-    def frames(
-        self, phase: Phase, title: str, lines: list[Line], nodes: Sequence[Node] = ()
-    ) -> Iterator[Frame]:
-        ops = {unit.y.op for layer in self.net.layers for unit in layer.firings}
-        for start in range(0, len(lines), MAX_LINES):
-            part = lines[start : start + MAX_LINES]
-            yield Frame(phase, title, part + legend(part, ops), nodes)
 
     def chain(self, l: int, nielsens: str = "j") -> list[Formula]:
         """A unit's sum, and its output unless that is the same."""
         s, y = self.net.sum(l, nielsens), self.net.output(l, nielsens)
         return [s] if str(s) == str(y) else [s, y]
 
-    def problem(self) -> Iterator[Frame]:
+    def problem(self) -> list[Frame]:
         net = self.net
         path = [x for l in range(net.last + 1) for x in self.chain(l, "")]
-        lines = [Line("derivation", Form("→", net.weight(0), *path, self.J)), note(self.letters())]
+        lines = [Line("derivation", Form("→", net.weight(0), *path, self.J))]
         for l, (layer, g) in enumerate(zip(net.layers, net.activations, strict=True)):
             term = Form("*", net.weight(l, "jk"), net.output(l - 1, "k"))
             s: Formula = Form("Σ", Word(net.index(l - 1, "k")), term)
@@ -90,7 +81,8 @@ class DeltaRule:
             own = f"the loss of sample {SAMPLE}"
             whole = f"{net.J} as it varies with sample {SAMPLE} alone"
             lines.append(note(f"{self.J} is {own if net.loss.separate else whole}."))
-        return self.frames("problem", f"A {net.shape} network", lines + net.cautions())
+        closing = [note(self.letters()), *net.cautions()]
+        return paged("problem", f"A {net.shape} network", lines, (), self.ops, closing)
 
     def letters(self) -> str:
         net = self.net
@@ -109,7 +101,7 @@ class DeltaRule:
         term = Form("*", delta, w) if self.lecture else Form("*", w, delta)
         return Form("Σ", Word(net.index(l + 1, "k")), term)
 
-    def by_chain(self, l: int) -> Iterator[Frame]:
+    def by_chain(self, l: int) -> list[Frame]:
         """∂J/∂w as a product of local derivatives, and each of those."""
         net, g, w = self.net, self.net.activations[l], self.net.weight(l, "jk")
         path, y = [w, *self.chain(l)], net.output(l, "j")
@@ -138,11 +130,11 @@ class DeltaRule:
             name = None if net.layers[l].is_linear else net.slope(l, "j")
             lines.append(_line(links[0], name, g and net.of_unit(g.slope, l)))
         lines.append(_line(links[-1], net.output(l - 1, "k")))
-        return self.frames(
-            "backward", f"{net.title(l)}: the chain rule", lines, net.layers[l].nodes
+        return paged(
+            "backward", f"{net.title(l)}: the chain rule", lines, net.layers[l].nodes, self.ops
         )
 
-    def by_delta(self, l: int) -> Iterator[Frame]:
+    def by_delta(self, l: int) -> list[Frame]:
         """The same, with δ for what all of a unit's weights have in common."""
         net, g, y = self.net, self.net.activations[l], self.net.output(l, "j")
         delta, error, lines = net.word("δ", l, "j"), self.error(l), []
@@ -169,7 +161,7 @@ class DeltaRule:
             remark = "" if self.lecture else p.equation
             lines.append(_line(self.d(p.word), net.signed(_product(p)), remark=remark))
         nodes = [x for p in parameters for x in p.nodes]
-        return self.frames("backward", f"{net.title(l)}: the δ rule", lines, nodes)
+        return paged("backward", f"{net.title(l)}: the δ rule", lines, nodes, self.ops)
 
     def parameters(self, l: int) -> list[_Parameter]:
         net, layer = self.net, self.net.layers[l]
@@ -181,11 +173,11 @@ class DeltaRule:
             found.append(_Parameter(net.bias(l, "j"), layer.bias_nodes, [delta], over, "BP3"))
         return found if self.lecture else found[::-1]
 
-    def whole(self) -> Iterator[Frame]:
+    def whole(self) -> list[Frame]:
         """From one sample's loss to all of J."""
         net, batch = self.net, self.net.samples > 1
         if self.J is net.J:
-            return iter(())
+            return []
 
         def over_samples(f: Formula) -> Formula:
             return net.averaged(Form("Σ", SAMPLE, f)) if batch else f
@@ -208,9 +200,9 @@ class DeltaRule:
         title = "The whole loss"
         if batch:
             title = f"The {'mean' if net.loss.mean else 'sum'} over the N samples"
-        return self.frames("backward", title, lines)
+        return paged("backward", title, lines)
 
-    def update(self, momentum: bool) -> Iterator[Frame]:
+    def update(self, momentum: bool) -> list[Frame]:
         net, lines, fixed, nodes = self.net, [], [], []
         for l in self.backwards:
             for p in self.parameters(l):
@@ -225,11 +217,10 @@ class DeltaRule:
                         p.word, Form("d", net.J, p.word), by_delta, self.lecture, momentum
                     )._replace(note=remark)
                 )
-        if self.lecture or momentum:
-            lines.append(MOVE)
+        closing = [MOVE] if self.lecture or momentum else []
         if fixed:
-            lines.append(note(f"The update leaves {listing(fixed)} alone."))
-        return self.frames("update", "The update", lines, nodes)
+            closing.append(note(f"The update leaves {listing(fixed)} alone."))
+        return paged("update", PHASES["update"], lines, nodes, closing=closing)
 
 
 def _product(p: _Parameter) -> Formula:

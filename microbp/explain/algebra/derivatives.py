@@ -8,7 +8,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from itertools import count
 
-from microbp.explain.algebra.expressions import Expression, derivatives, legend, written
+from microbp.explain.algebra.expressions import Expression, derivatives, written
+from microbp.explain.algebra.paging import MAX_LINES, paged
 from microbp.explain.algebra.simplify import (
     ONE,
     ZERO,
@@ -28,7 +29,6 @@ from microbp.support.text import listing
 MAX_INLINED = 8  # operations in the formula of a node that has no name
 MAX_CARRIED = 20  # symbols in a derivative that later ones repeat, and do not merely name
 MAX_SIZE = 36  # symbols in a result that is also written out down to the leaves
-MAX_LINES = 8  # in a frame
 
 
 class Derivation:
@@ -101,8 +101,7 @@ class Derivation:
         self, phase: Phase, title: str, lines: list[Line], nodes: Sequence[Node]
     ) -> list[Frame]:
         lines = [each for line in lines for each in (*self._definitions(line), line)]
-        parts = [lines[i : i + MAX_LINES] for i in range(0, len(lines), MAX_LINES)]
-        return [Frame(phase, title, part + legend(part, self.ops), nodes) for part in parts]
+        return paged(phase, title, lines, nodes, self.ops)
 
     def forward(self, title: str) -> list[Frame]:
         named, frames = list(self.expressions), list[Frame]()

@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple, NoReturn
 
-from microbp import ops
 from microbp.explain.algebra.simplify import ZERO, constant, is_zero, simplified, size
-from microbp.explain.formulas import Form, Formula, Line, call, joined, note
+from microbp.explain.formulas import Form, Formula, call, joined
 from microbp.explain.templates import filled
 from microbp.ops import Op
 from microbp.support.operand import as_float
@@ -156,11 +155,3 @@ def _run(rule: Callable[..., Any], inputs: Sequence[Formula]) -> Formula | None:
         return _formula_of(rule(*map(_Letter, inputs)))
     except Exception:  # whatever a rule that wants real numbers may raise
         return None
-
-
-def legend(lines: Sequence[Line], used: set[Op | None]) -> list[Line]:
-    """Says what square brackets mean, if the lines have any. `used` are the ops behind them."""
-    if not any(x.kind == "[]" for line in lines if line.formula for x in line.formula.walk()):
-        return []
-    ties = "" if used.isdisjoint((ops.maximum, ops.minimum)) else "; a tie splits evenly"
-    return [note(f"[test] is 1 where the test holds, and 0 elsewhere{ties}.")]
