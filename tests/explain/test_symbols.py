@@ -2,6 +2,7 @@
 
 import math
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -193,3 +194,17 @@ def test_size_is_linear(build):
 def test_a_huge_graph_is_refused():
     with pytest.raises(ValueError, match="up to 20,000 operands"):
         str(steps(logistic_map(4000), view="symbols"))
+
+
+def test_the_manual_quotes_what_its_examples_print(command, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "mathematics.md").read_text("utf-8")
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", page, re.S | re.M)[1:]  # after the chain rule
+    names, printed = {}, None
+    for language, block in blocks:
+        if language == "python":
+            exec(block, names)
+            printed = capsys.readouterr().out
+        elif language == "sh":
+            printed = command(block.removeprefix("microbp "))
+        else:
+            assert [line for line in block.splitlines() if line not in printed] == []

@@ -235,7 +235,8 @@ def _without_minus(term: _Term) -> _Term:
 def _magnitude(term: _Term) -> Formula:
     """The term without its sign. A function follows plain factors, as in 2·x·cos(x)."""
     c = abs(term.coefficient)
-    top, bottom = map(float, c.as_integer_ratio()) if isinstance(c, Fraction) else (c, 1.0)
+    bottom = c.denominator if isinstance(c, Fraction) else 1
+    top = float(c * bottom)
     above: list[Formula] = [] if top == 1 else [Number(top, DIGITS)]
     below: list[Formula] = [] if bottom == 1 else [Number(bottom, DIGITS)]
     last = ("[]", "Σ") if any(_is_sum(x) for x, _ in term.powers.values()) else ("[]", "Σ", "call")
