@@ -147,7 +147,7 @@ class Lesson(Sequence[Any]):
         frames = self.frames(every)
         if number >= len(frames.parts):
             number, other = 0, other._replace(nodes=())
-        for node in other.nodes[-1:]:
+        for node in other.nodes[:1] if other.phase == "update" else other.nodes[-1:]:
             with suppress(ValueError):
                 index = self.frame_of(node, number, every, other.phase)
                 if frames[index].phase == other.phase:

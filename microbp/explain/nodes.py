@@ -176,8 +176,8 @@ class _ChainRule:
         if not self.has_deltas:
             return ""
         if unit and x is unit.s:
-            name = f"this is {self.book.upstream(x)}"
-            return name if write.lecture else f"{self.book.delta_equation(unit)}: {name}"
+            name = f"= {self.book.upstream(x)}"
+            return name if write.lecture else f"{name}, {self.book.delta_equation(unit)}"
         is_weight = self.graph.role(x) in ("weight", "leaf")
         if is_weight and not write.lecture and self.book.upstream(self.node):
             return "BP3" if str(slope) in ("1", "−1") else "BP4"

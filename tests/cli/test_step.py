@@ -41,7 +41,7 @@ if __name__ == "__main__":
 def test_piped_it_prints_every_step(command):
     text = command(f"step {NEURON} --lr 0.1")
     assert re.findall(r"Step (\d) of 6", text) == list("123456")
-    assert "-0.2689 × 0.1966 = -0.05288  (this is −δ_s)" in text and "0.5106" in text
+    assert "-0.2689 × 0.1966 = -0.05288  (= −δ_s)" in text and "0.5106" in text
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_bad_input(command, line, message):
 def test_the_blackboards_network(command):
     table = command(f"step {MAZUR} --lr 0.5 --fixed-bias --table --digits 9")
     assert "0.149780716" in table and "J = 0.291027774  (after the update)" in table
-    assert "0.1385  (BP1" in command(f"step {MAZUR} --notation nielsen")
+    assert "0.1385  (= δ^3_1, BP1)" in command(f"step {MAZUR} --notation nielsen")
     text = command("step 2-1 w_d2p=−4 --no-bias --weights '1 2' --x 1,1 --t 0 --only s_p")
     assert "s_p = w_d1p·x_d1 + w_d2p·x_d2 = 1 × 1 + (-4 × 1) = -3" in text
     assert "over 2 paths" in command(f"step {MAZUR} --paths w_d1q1")

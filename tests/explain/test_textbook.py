@@ -39,7 +39,7 @@ def test_mazur_in_the_lectures_words():
         "∂J/∂w_q1p1 = −δ_p1·y_q1 = 0.1385 × 0.5933 = 0.08217",
         "e_q2 = δ_p1·w_q2p1 + δ_p2·w_q2p2 = -0.1385 × 0.45 + 0.0381 × 0.55 = -0.04137",
         "∂J/∂w_d1q1 = −δ_q1·x_d1 = 0.008771 × 0.05 = 0.0004386",
-        "0.7414 × 0.1868 = 0.1385  (this is −δ_p1)",
+        "0.7414 × 0.1868 = 0.1385  (= −δ_p1)",
     ]:
         assert line in text
 
@@ -55,8 +55,8 @@ def test_mazur_in_nielsens_words():
     ]:
         assert line in board
     for ending in [
-        "0.1385  (BP1: this is δ^3_1)",
-        "0.009954  (BP2",
+        "0.1385  (= δ^3_1, BP1)",
+        "0.009954  (= δ^2_2, BP2)",
         "0.1385  (BP3",
         "0.08267  (BP4",
     ]:

@@ -54,8 +54,8 @@ def test_on_a_pseudo_terminal(leave):
 def test_keys():
     stepper = Stepper(steps(mazur()[0], lr=0.5))
     assert "This is the first step" in show(stepper, "left")
-    assert "(this is −δ_p2)" in show(stepper, "tab", "tab", "right")
-    assert "(BP1" in show(stepper, "m")
+    assert "(= −δ_p2)" in show(stepper, "tab", "tab", "right")
+    assert "BP1)" in show(stepper, "m")
     assert "Step 7 of 9" in show(stepper, "m", "/", "7", "enter")
     assert "The steps are 1 to 9" in show(stepper, *"/10", "enter")
     assert "Step 1 of 9" in show(stepper, "s-tab")
