@@ -15,6 +15,7 @@ from microbp.graph import Name, Node
 from microbp.support.text import figure
 
 ATOM = 9  # the precedence of what never needs brackets
+MAX_UNBROKEN = 70  # characters of plain text that surely fit a line of LaTeX
 
 
 class Formula:
@@ -189,6 +190,10 @@ _OPERATORS = {
 }
 
 
+def _is_long(f: Formula) -> bool:
+    return len(str(f)) > MAX_UNBROKEN and not f.tall
+
+
 class Form(Formula):
     """An operator with its parts. The kinds are those of INFIX, "call", "neg", "/", "**" and:
 
@@ -245,10 +250,15 @@ class Form(Formula):
         return _PATTERNS[kind].text.format(*p)
 
     def latex(self) -> str:
+        """A long fraction, root or bracket is written so that a line can break inside it."""
         kind, p = self.kind, [part.latex() for part in self.parts]
+        flat = (kind == "/" or self.function == "sqrt") and _is_long(self)
         for i, part in enumerate(self.parts):
-            if self.bracketed(i, part, False):
-                p[i] = rf"\left({p[i]}\right)" if part.high else f"({p[i]})"
+            if self.bracketed(i, part, flat):
+                sizes = (r"\biggl", r"\biggr") if _is_long(part) else (r"\left", r"\right")
+                p[i] = "{1}({0}{2})".format(p[i], *sizes) if part.high else f"({p[i]})"
+        if flat:
+            return " / ".join(p) if kind == "/" else rf"\mathrm{{sqrt}}({p[0]})"
         if kind == "@":
             return (f" {BREAK}" if self.tall else " ").join(p)
         if kind in INFIX:

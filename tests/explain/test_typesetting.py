@@ -17,6 +17,7 @@ from microbp.graph.formula import read_formula
 from microbp.support.streams import spell_out_what_cannot_be_encoded
 
 a, b, c, p = map(Word, "abcp")
+UNWIELDY = "sqrt(tanh(sigmoid(softplus(weight*input + weight/input)^sin(weight))))"
 
 
 @pytest.mark.parametrize(
@@ -89,8 +90,9 @@ def test_markdown_has_nothing_that_a_renderer_would_unescape():
         *lessons(),
         steps(batch([5, 5], 5), view="matrices", digits=15, lr=0.1),
         steps(labelled(), view="symbols"),
+        steps(read_formula(UNWIELDY, {}, symbolic=True), view="symbols"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_latex_compiles_and_stays_inside_the_page(lesson, tmp_path):
     lesson.save(tmp_path / "a.tex", every=lesson.view == "matrices")

@@ -21,12 +21,12 @@ from microbp.explain.algebra.simplify import (
 )
 from microbp.explain.formulas import DOTS, Form, Formula, Line, Word, equation, joined, note
 from microbp.explain.frames import Frame, Phase
-from microbp.explain.templates import MAX_TERMS
 from microbp.explain.writing import Writer
 from microbp.graph import Name, Node
 from microbp.support.text import listing
 
 MAX_INLINED = 8  # operations in the formula of a node that has no name
+MAX_SHOWN = 6  # terms of a sum; of more, only its ends
 MAX_CARRIED = 20  # symbols in a derivative that later ones repeat, and do not merely name
 MAX_SIZE = 36  # symbols in a result that is also written out down to the leaves
 
@@ -90,7 +90,7 @@ class Derivation:
     def _shown(self, f: Formula) -> Formula:
         """A long sum shows its ends."""
         parts = f.parts
-        if f.kind in ("+", "-") and len(parts) > MAX_TERMS + 1 and not self.every:
+        if f.kind in ("+", "-") and len(parts) > MAX_SHOWN and not self.every:
             parts = (*parts[:2], DOTS, parts[-1])
         return rebuilt(f, map(self._shown, parts))
 
@@ -129,47 +129,37 @@ class Derivation:
                     slopes[self._nodes[x]][node] = slope
                     wanted.add(node)
 
-        J, frames = self.word(self.output), []
-        carried: dict[Node, Formula] = {self.output: ONE}
-        named = [x for x in reversed(self.expressions) if x in wanted and x is not self.output]
-        for node in [*named, *leaves]:
-            gradient, consumers = (
-                Form("d", J, self.word(node)),
-                [x for x in slopes[node] if x in carried],
-            )
-            if not consumers:
-                if node not in self.expressions:
-                    why = f"{J} is flat in {self.word(node)}, or detached from it"
-                    frames.append(
-                        Frame(
-                            "backward",
-                            f"Back to {self.word(node)}",
-                            [self.line(gradient, ZERO, remark=why)],
-                            [node],
-                        )
-                    )
-                continue
-            lines, chain, terms = [], [], []
-            for i, above in enumerate(consumers):
-                slope, local = slopes[node][above], Form("d", self.word(above), self.word(node))
-                terms.append(Form("*", carried[above], slope))
-                if above is self.output:
-                    chain.append(slope)
-                    continue
-                chain.append(Form("×", Form("d", J, self.word(above)), local))
-                if self.every or len(consumers) <= MAX_TERMS + 1 or i in (0, 1, len(consumers) - 1):
-                    lines.append(self.line(local, slope))
-            result = simplified(joined("+", terms))
-            carried[node] = result if size(result) <= MAX_CARRIED else gradient
-            whole = None if node in self.expressions else self._written_out(result)
-            remark = f"its {len(consumers):,} uses add up" if len(consumers) > 1 else ""
-            lines.append(
-                self.line(
-                    gradient, joined("+", chain), result, whole and simplified(whole), remark=remark
-                )
-            )
-            frames += self.frames("backward", f"Back to {self.word(node)}", lines, [node])
+        carried: dict[Node, Formula] = {self.output: ONE}  # ∂J/∂node, or its name if that is long
+        frames = []
+        for node in [*reversed(self.expressions), *leaves]:
+            uses = {user: slope for user, slope in slopes[node].items() if user in carried}
+            if uses or node not in self.expressions:
+                lines, carried[node] = self._gathered(node, uses, carried)
+                frames += self.frames("backward", f"Back to {self.word(node)}", lines, [node])
         return frames
+
+    def _gathered(
+        self, node: Node, uses: dict[Node, Formula], carried: dict[Node, Formula]
+    ) -> tuple[list[Line], Formula]:
+        """The node's gradient, given ∂user/∂node for each of its uses; and what to carry on."""
+        J, word = self.word(self.output), self.word(node)
+        gradient, lines, chain = Form("d", J, word), [], []
+        if not uses:
+            return [self.line(gradient, ZERO, remark=f"{J} is flat in it, or detached")], ZERO
+        for i, (user, slope) in enumerate(uses.items()):
+            if user is self.output:
+                chain.append(slope)
+                continue
+            local = Form("d", self.word(user), word)
+            chain.append(Form("×", Form("d", J, self.word(user)), local))
+            if self.every or len(uses) <= MAX_SHOWN or i in (0, 1, len(uses) - 1):
+                lines.append(self.line(local, slope))
+        result = simplified(joined("+", [Form("*", carried[x], uses[x]) for x in uses]))
+        whole = None if node in self.expressions else self._written_out(result)
+        remark = f"its {len(uses):,} uses add up" if len(uses) > 1 else ""
+        sides = gradient, joined("+", chain), result, whole and simplified(whole)
+        lines.append(self.line(*sides, remark=remark))
+        return lines, result if size(result) <= MAX_CARRIED else gradient
 
     def _abbreviated(self, f: Formula) -> Formula:
         if size(f := simplified(f)) <= MAX_INLINED:

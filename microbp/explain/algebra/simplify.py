@@ -234,7 +234,7 @@ def _without_minus(term: _Term) -> _Term:
 
 def _magnitude(term: _Term) -> Formula:
     """The term without its sign. A function follows plain factors, as in 2·x·cos(x)."""
-    c = abs(term.coefficient)
+    c = -term.coefficient if term.coefficient < 0 else term.coefficient
     bottom = c.denominator if isinstance(c, Fraction) else 1
     top = float(c * bottom)
     above: list[Formula] = [] if top == 1 else [Number(top, DIGITS)]
