@@ -8,7 +8,7 @@ from typing import Any
 from microbp.explain.formulas import DOTS, Form, Formula, Line, note
 from microbp.explain.frames import PHASES, Frame, Lazy, Phase
 from microbp.explain.units import MAX_WEIGHTS, Neuron, UnitFrames, split
-from microbp.explain.updating import SEE_ALL, new_loss, reminders, settings
+from microbp.explain.updating import SEE_ALL, batch_rule, new_loss, reminders, settings
 from microbp.explain.writing import Writer
 from microbp.graph import Node, Unit, Update
 from microbp.graph.neurons import addends, operations_of
@@ -48,19 +48,46 @@ class _Board:
         self.units = UnitFrames(write, update, every)
 
     @cached_property
+    def within(self) -> set[Node]:
+        """The operations that are part of a unit."""
+        return {node for unit in self.graph.neurons for node in operations_of(unit)}
+
+    def strays(self) -> int:
+        """How many operations stand between a weight and a unit, and are part of no unit."""
+        weighted, feeding = set(self.graph.weights), set(self.within)
+        for node in reversed(self.graph.operations):
+            if not weighted.isdisjoint(node.operands):
+                weighted.add(node)
+        for node in self.graph.operations:
+            if node in feeding:
+                feeding.update(node.inputs)
+        return sum(node.op is not None for node in weighted & feeding - self.within)
+
+    def results(self) -> set[Node]:
+        """The operations outside the units that need a line: those named, and those referred to."""
+        graph, write = self.graph, self.write
+        needed = {graph.output, *(x for node in self.within for x in node.inputs)}
+
+        def refer(x: Any, number: float) -> Formula:
+            needed.add(x)
+            return DOTS
+
+        found = set()
+        for node in graph.operations:
+            if node not in self.within and (node in needed or write.names.is_meaningful(node)):
+                found.add(node)
+                write.inlined(node, refer)
+        return found
+
+    @cached_property
     def stages(self) -> list[list[Stage]]:
         """For each sample, and last for what joins the samples, the stages in forward order."""
-        graph = self.graph
-        within = {node for unit in graph.neurons for node in operations_of(unit)}
+        graph, results = self.graph, self.results()
         items: list[list[Any]] = [[] for _ in range(graph.samples + 1)]
         for node in reversed(graph.operations):
-            sample = items[graph.sample_of.get(node, -1)]
-            if (unit := graph.neuron_of.get(node)) and node is unit.y:
-                sample.append(unit)
-            elif node not in within and (
-                node is graph.output or self.write.names.is_meaningful(node)
-            ):
-                sample.append(node)
+            unit = graph.neuron_of.get(node)
+            if node in results or (unit and node is unit.y):
+                items[graph.sample_of.get(node, -1)].append(unit or node)
 
         def stage(x: Any) -> Any:
             return (x.layer, x.firing) if isinstance(x, Unit) else x.order
@@ -136,8 +163,16 @@ class _Board:
         yield from self._elided("backward", samples, MAX_SAMPLES, "sample", backward)
         moved = ([neuron for neuron in layer if neuron.weights] for layer in reversed(self.layers))
         layers = list(filter(None, moved))
+
+        def gradients(neuron: Neuron) -> Frame:
+            frame = units.gradients(neuron)
+            opens = self.graph.samples > 1 and neuron is layers[0][0]
+            return frame._replace(
+                lines=[note(f"{batch_rule(self.write)}:")] * opens + [*frame.lines]
+            )
+
         if self.update is None or self.graph.samples > 1:
-            yield from self._through("backward", layers, units.gradients)
+            yield from self._through("backward", layers, gradients)
         if self.update is not None:
             yield from self._through("update", layers, units.moves)
             yield partial(new_loss, self.write, self.update)
@@ -185,7 +220,7 @@ class _Board:
         delta = write.delta_rule(write.sample_loss(0) if own else write.name(graph.output))
         lines += _in_rows([*write.losses(), delta, *settings(self.update)])
         if own:
-            lines.append(note("Each sample has its own e and δ, as if it were alone."))
+            lines.append(note("Each sample has its own δ, as if it were alone."))
         if self.update and graph.weights_rule not in (Rule.DECLARED, Rule.CHOSEN):
             lines.append(note(write.words.weights()))
         return Frame(
@@ -210,4 +245,10 @@ def neurons(write: Writer, update: Update | None, every: bool) -> Sequence[Frame
             "the neurons view needs a network, and this graph has no neuron: no sum of weights "
             "times inputs feeds an activation or a loss. The nodes view suits any graph"
         )
-    return Lazy(lambda make: make(), list(_Board(write, update, every).makers()))
+    board = _Board(write, update, every)
+    if (strays := board.strays()) > 2 * len(write.graph.neurons):
+        raise ValueError(
+            f"the neurons view needs a network of neurons, and {strays:,} operations between the "
+            "weights and the neurons of this graph are part of none. Try the nodes or the code view"
+        )
+    return Lazy(lambda make: make(), list(board.makers()))

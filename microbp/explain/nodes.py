@@ -18,6 +18,7 @@ from microbp.explain.textbook import CORNER, Textbook
 from microbp.explain.updating import (
     SEE_ALL,
     batch_gradient,
+    batch_rule,
     largest,
     move_lines,
     new_loss,
@@ -231,8 +232,7 @@ def _of_weights(
 def batch_frames(write: Writer, every: bool) -> Sequence[Frame]:
     if write.graph.samples == 1:
         return []
-    how = "sum" if write.batch.divisor == 1 else "mean"
-    title = f"The batch's gradient is the {how} of its samples' gradients"
+    title = batch_rule(write)
     return _of_weights(write.graph, "backward", title, lambda w: [batch_gradient(write, w)], every)
 
 

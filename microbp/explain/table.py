@@ -73,6 +73,8 @@ class HomeworkTable:
                 self.notes.append(
                     Line("forward", equation(J, self._number(after)), "after the update")
                 )
+        if graph.neurons and (n := writer.batch.divisor) > 1:
+            self.notes.append(note(f"Here δ is of the mean: 1/{n} of the sample's own δ."))
         self.notes += writer.cautions
         cells = {cell for row in self.rows for cell in row}
         if DOTS in cells:

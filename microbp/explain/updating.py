@@ -43,6 +43,11 @@ def averaged(write: Writer, total: Formula) -> Formula:
     return total if write.batch.divisor == 1 else Form("/", total, Number(write.batch.divisor, 17))
 
 
+def batch_rule(write: Writer) -> str:
+    how = "sum" if write.batch.divisor == 1 else "mean"
+    return f"The batch's gradient is the {how} of its samples' gradients"
+
+
 def batch_gradient(write: Writer, w: Node, rule: Formula | None = None) -> Line:
     """∂J/∂w = (∂J#1/∂w + ∂J#2/∂w)/2, or by `rule`, with each sample's own gradient."""
     graph = write.graph

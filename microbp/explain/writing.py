@@ -45,7 +45,7 @@ class Writer:
 
     def sample_loss(self, k: int) -> Word:
         """The name of one sample's loss: J#2."""
-        if loss := self.batch.losses[k]:
+        if (loss := self.batch.losses[k]) and self.names.is_meaningful(loss):
             return self.name(loss)
         return Word(Name(self.names[self.graph.output].base, f"sample{k + 1}"))
 

@@ -1,6 +1,7 @@
 """The `neurons` view: short enough for a board, and true line by line."""
 
 import random
+import re
 
 import pytest
 from helpers.graphs import arithmetic, baydin, leaves, mazur
@@ -131,3 +132,15 @@ def test_a_weight_used_at_each_time_step():
 def test_what_is_no_network_is_refused():
     with pytest.raises(ValueError, match="no neuron"):
         steps(baydin()[0], view="neurons")
+    w, x = leaves(w=0.5, x=1)
+    with pytest.raises(ValueError, match="3 operations between"):
+        steps((w * (w * x).sin().exp()).tanh(), view="neurons")
+
+
+def test_every_name_on_the_board_is_defined():
+    net = MLP([2, 5], output="linear", seed=0)
+    es = [s.exp() for s in net([x / 255 for x in leaves(x1=51, x2=102)])]
+    J = -(es[0] / sum(es)).log() - (es[1] / sum(es)).log()
+    text = str(steps(J, view="neurons"))
+    assert "v1 = x1/255 = 51/255 = 0.2" in text
+    assert set(re.findall(r"\bv\d+", text)) == set(re.findall(r"^  (v\d+) =", text, re.M))
