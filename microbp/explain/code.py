@@ -113,12 +113,13 @@ class _Frames:
         results: dict[str, list[Node]] = {}
         for node in self.outline.arrived(part):
             results.setdefault(self.outline.variable(node, part), []).append(node)
-        for name, nodes in results.items():
+        for nodes in results.values():
             remark = "the pass starts here"
             if senders := self.outline.senders(nodes):
                 places = listing(list(dict.fromkeys(map(self._place, senders))), 4)
                 at = f" at {len(nodes):,} nodes," if len(nodes) > 1 else ""
                 remark = f"arrives{at} from {places}"
+            name = self.outline.variable(nodes[0], part, indexed=len(nodes) == 1)
             yield self._gradient(name, part, remark, nodes)
 
     def _sent(self, part: Part) -> Iterator[Line]:
@@ -139,6 +140,9 @@ class _Frames:
             to = self._title(source)
         else:
             name = source.title if source.kind == "outside" and source.named else transfer.variable
+            if len(grads) == 1:
+                (x,) = transfer.grads
+                name = self.outline.variable(x, self.outline.maker(x), indexed=True)
             nodes = f"{counted(len(grads), 'node')} of {self._place(source)}"
             to = f"{name} ({nodes})" if name else nodes
         loops = [site for site in transfer.carriers if site]
@@ -147,8 +151,9 @@ class _Frames:
             to += f", in {when} {listing(list(map(carrier_name, loops)))}"
         if transfer.size is None:
             return f"Sends nothing to {to}: the gates are closed."
-        amount = grads[0] if len(grads) == 1 else transfer.size
-        return f"Sends {figure(amount or 0.0, self.write.digits)} to {to}."
+        if len(grads) == 1:
+            return f"Sends {figure(grads[0] or 0.0, self.write.digits)} to {to}."
+        return f"Sends a gradient of size {figure(transfer.size, self.write.digits)} to {to}."
 
     def _repeats(self, part: Part) -> Iterator[Line]:
         """The loop along which the gradient changes most gets a bar for each repeat."""

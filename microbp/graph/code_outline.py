@@ -164,10 +164,7 @@ class Outline:
         if scope and (calls := code_parts.calls(self.code, part)):
             return code_parts.pieces(Part("line", scope.site.text, part.runs, scope.site), calls)
         ends = self.arrived(part) if len(nodes) > FEW_NODES else {}
-        variables = {node: self.code.variables.get(node.order) for node in ends}
-        results = {
-            x: found[0].name + found[0].index if found else "" for x, found in variables.items()
-        }
+        results = {node: self.variable(node, part, indexed=True) for node in ends}
         parts = code_parts.stretches(nodes, results)
         return code_parts.grouped(parts if len(parts) > 1 else code_parts.singles(nodes), MAX_NODES)
 
@@ -278,13 +275,14 @@ class Outline:
     def _labels(self) -> Counter[str | None]:
         return Counter(leaf.label for leaf in self.graph.leaves)
 
-    def variable(self, node: Node, part: Part) -> str:
+    def variable(self, node: Node, part: Part, indexed: bool = False) -> str:
         """What the part's line, or else a line that has called it, assigned the node to."""
         variables = self.code.variables.get(node.order, ())
         if variables and part.scope and part.scope.site.kind != "loop":
-            sites = {scope.site for scope in part.scope.stack()}
-            return next((v.name for v in variables if v.scope.site in sites), "")
-        return variables[-1].name if variables else ""
+            variables = tuple([v for v in variables if v.scope.site in part.sites][:1])
+        if not variables:
+            return ""
+        return variables[-1].name + variables[-1].index * indexed
 
     @cached_property
     @collector_paused()

@@ -40,6 +40,10 @@ class Part:
         """Its first run. The others have the same sites on their stacks."""
         return next(iter(self.runs))
 
+    @cached_property
+    def sites(self) -> set[Site]:
+        return {scope.site for scope in self.scope.stack()} if self.scope else set()
+
     @property
     def where(self) -> str:
         return f"{self.site.file}:{self.site.line}" if self.site else ""

@@ -13,6 +13,7 @@ from itertools import islice
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
+from weakref import WeakSet
 
 from microbp.graph.code import Scope, Site, Variable
 from microbp.graph.code_log import log
@@ -25,6 +26,7 @@ from microbp.value import Value, clock
 _PACKAGE = Path(__file__).resolve().parents[2]
 _LIBRARIES = (_PACKAGE, _PACKAGE.with_name("viz"), Path(os.__file__).resolve().parent)
 _COMPREHENSIONS = ("<genexpr>", "<listcomp>", "<dictcomp>", "<setcomp>")
+_tracers: "WeakSet[LineTracer]" = WeakSet()
 
 
 @cache
@@ -37,11 +39,15 @@ def is_users(filename: str) -> bool:
     return (os.path.isfile(path) or filename in linecache.cache) and not in_library
 
 
+def is_followed(frame: FrameType) -> bool:
+    """Whether a tracer is following this frame's lines already."""
+    return any(each.running and each.running.frame is frame for each in _tracers)
+
+
 class LineTracer:
     """Give `enter` to `sys.settrace`."""
 
     def __init__(self) -> None:
-        self.other_engine: str | None = None  # the class of a `backward` that is not microbp's
         # The node that a variable's content stands for. Another engine's nodes have twins of ours.
         self.value_of: Callable[[Any], Any] = lambda x: x
         self.running: Call | None = None  # the innermost of the user's frames
@@ -52,18 +58,10 @@ class LineTracer:
         self._sources: dict[int, Source | None] = {}
         self._sites: dict[tuple[int, int, int], Site] = {}
         self._codes: list[CodeType] = []
-
-    @property
-    def chooses(self) -> bool:
-        """Whether the running statement holds a comparison, max or min."""
-        return self.running is not None and self.running.statement.chooses
+        _tracers.add(self)
 
     def enter(self, frame: FrameType, event: str, argument: Any) -> Any:
         code = frame.f_code
-        if code.co_name == "backward" and code.co_argcount and not self.other_engine:
-            kind = type(frame.f_locals.get(code.co_varnames[0]))
-            if not issubclass(kind, Value) and hasattr(kind, "backward"):
-                self.other_engine = f"{kind.__module__}.{kind.__name__}".removeprefix("__main__.")
         try:
             source = self._sources[id(code)]
         except KeyError:
@@ -80,7 +78,7 @@ class LineTracer:
         resumed = frame.f_trace  # a generator keeps its place in its loops
         call = resumed if isinstance(resumed, Call) and resumed.tracer is self else None
         call = call or Call(self, frame, source)
-        call.begin(caller, caller and caller.scope_of_call(self._site(frame, caller)))
+        call.begin(frame, caller, caller and caller.scope_of_call(self._site(frame, caller)))
         return call
 
     def adopt(self, frame: FrameType) -> "Call":
@@ -89,7 +87,7 @@ class LineTracer:
         self._codes.append(frame.f_code)
         call = Call(self, frame, source)
         call.outer_loops = len(call.statement.loops)
-        call.begin(None, None)
+        call.begin(frame, None, None)
         return call
 
     def _site(self, frame: FrameType, caller: "Call") -> Site:
@@ -114,9 +112,6 @@ class LineTracer:
             while self._read:
                 note_branch(self._read.pop(), simple=False)
 
-    def origin(self, node: Value) -> str | None:
-        return log.origin(node)
-
     def moved(self) -> None:
         """Another statement is running now."""
         reads = self.running is not None and self.running.statement.reads_data
@@ -133,7 +128,7 @@ class LineTracer:
     def _read_data(self, node: Value) -> Any:
         """A number that is only logged does no harm, so it counts once another node is made."""
         if self.running and is_users(sys._getframe(1).f_code.co_filename):
-            if self.chooses:
+            if self.running.statement.chooses:
                 note_branch(node, simple=False)
             else:
                 self._read.append(node)
@@ -155,7 +150,8 @@ class Call:
         self._repeats: list[Scope] = []  # one for each loop that the frame is in
         self._next: dict[Statement, int] = {}  # the repeat that each loop's head leads to
 
-    def begin(self, caller: "Call | None", scope: Scope | None) -> None:
+    def begin(self, frame: FrameType, caller: "Call | None", scope: Scope | None) -> None:
+        self.frame: FrameType | None = frame
         self._caller, self._base = caller, scope
         self.depth: int = caller.depth + 1 if caller else 0
         for i, repeat in enumerate(self._repeats):
@@ -191,6 +187,7 @@ class Call:
         elif event == "return":
             self.tracer.flush()
             self.finish(frame)
+            self.frame = None  # or the two would keep each other, and the frame's nodes, alive
             self.tracer.running = self._caller
             self.tracer.moved()
         return self

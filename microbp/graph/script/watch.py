@@ -8,7 +8,7 @@ from types import FrameType
 from typing import Any
 
 from microbp.graph.code_log import log
-from microbp.graph.script.lines import Call, LineTracer, is_users
+from microbp.graph.script.lines import Call, LineTracer, is_followed, is_users
 from microbp.graph.script.variables import held_nodes
 from microbp.value import Value
 
@@ -48,7 +48,7 @@ class _Block:
         frames = [f for f, _ in traceback.walk_stack(caller) if is_users(f.f_code.co_filename)]
         self._frames, self._outer_held = frames or [caller], log.held_now
         self._outer, self._tracer = sys.gettrace(), None
-        if not isinstance(getattr(self._outer, "__self__", None), (LineTracer, _Block)):
+        if not is_followed(self._frames[0]):
             frame, self._tracer = self._frames[0], LineTracer()
             self._call, self._outer_local = self._tracer.adopt(frame), frame.f_trace
             self._trace: Trace = self._tracer.enter if self._outer is None else self._enter_both
@@ -67,8 +67,9 @@ class _Block:
             frame = self._frames[0]
             # A debugger that was started in the block has taken over. It is left in charge, and
             # the nodes made since then are left without lines.
-            if sys.gettrace() is self._trace:
+            if (trace := sys.gettrace()) in (self._trace, None):
                 sys.settrace(self._outer)
+            if trace is self._trace:
                 self._tracer.flush()
                 self._call.finish(frame)
             if frame.f_trace is self._call:
@@ -76,7 +77,7 @@ class _Block:
             elif isinstance(frame.f_trace, _Both):
                 frame.f_trace = frame.f_trace.theirs
             self.shared.clear()
-            self._tracer.running = None
+            self._tracer.running = self._call.frame = None
             self._tracer.watch_data(False)
         log.held(self._held())
 
