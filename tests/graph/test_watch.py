@@ -60,7 +60,7 @@ LOOPS = {
     "one line": "for k in range(3): made.append(w * k)",
     "long head": "for k in [\n    1,\n    *(j for j in (2, 3)),\n]:\n    made.append(w * k)",
     "long body": "for k in range(3):\n    made.append(\n        w\n        * k\n    )",
-    "continue": "for k in range(3):\n    made.append(w * k)\n    if k:\n        continue\n    k = 0",
+    "continue": "for k in range(3):\n    made.append(w * k)\n    if k: continue\n    k = 0",
     "try": "for k in range(3):\n    try:\n        1 / 0\n    except Exception:\n"
     "        made.append(w * k)",
     "generator": "def g():\n    for k in range(3):\n        yield w * k\nmade += g()",
@@ -197,7 +197,7 @@ def test_a_tracer_that_starts_in_the_block_is_left_in_charge():
     try:
         with watch():
             a = Value(1) * 2
-            sys.settrace(theirs)
+            sys._getframe().f_trace = sys.settrace(theirs)  # as breakpoint() takes over
             b = cell(a, a)
         assert sys.gettrace() is theirs
     finally:
@@ -220,7 +220,7 @@ def test_two_threads_cannot_watch_at_once():
 
 
 SESSION = """\
-from microbp import *
+from microbp import Value, snapshot, watch
 class Cell:
     def __init__(self):
         self.w = [Value(0.5), Value(0.2)]

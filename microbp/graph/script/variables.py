@@ -34,7 +34,7 @@ def _search(
 ) -> tuple[dict[Value, str], set[int]]:
     """The best way to each node, and the ids of what variables seem to hold only by chance.
 
-    Such is a loop's last item: few of the others in its list have a variable of their own.
+    Such is a loop's last item: no other in its list has a variable of its own.
     """
     own = {id(x) for _, x in variables}
     best: dict[Value, tuple[tuple[bool, int], str]] = {}
@@ -52,7 +52,7 @@ def _search(
             parts = list(islice(_parts(name, x), MAX_SEARCHED))
             todo += ((way, part, len(parts)) for way, part in parts)
             named = own.intersection(id(part) for _, part in parts)
-            if isinstance(x, (list, tuple, dict, deque)) and 2 * len(named) <= len(parts):
+            if isinstance(x, (list, tuple, dict, deque)) and len(named) == 1 < len(parts):
                 leftovers |= named
     return {v: name for v, (_, name) in best.items()}, leftovers
 
