@@ -84,8 +84,10 @@ def _setup(net: MLP, X: Rows, T: Rows, x: str | None, t: str | None, loss: str) 
     X = X if x is None else _typed_rows("--x", x, net.sizes[0], "input")
     T = T if t is None else _typed_rows("--t", t, net.sizes[-1], "target")
     if len(X) != len(T):
-        raise ValueError(f"there are {len(X):,} row(s) of inputs and {len(T):,} of targets: give "
-                         'each row of --x its own in --t, as in --x "0,1;1,0" --t "1;1"')  # fmt: skip
+        raise ValueError(
+            f"there are {len(X):,} row(s) of inputs and {len(T):,} of targets: give each row its "
+            'own target, as in --x "0,1;1,0" --t "1;1"'
+        )
     _check_size(net, len(X))
     inputs = [[Value(number, role="input") for number in row] for row in X]
     targets = [[Value(number, role="target") for number in row] for row in T]
@@ -138,7 +140,9 @@ def fresh(
         _set_weights(net, weights)
 
     if problem:
-        rows = _chosen_rows(row or str(len(problem.X) // 3 + 1), len(problem.X), name)
+        rows = _chosen_rows(
+            str(len(problem.X) // 3 + 1) if row is None else row, len(problem.X), name
+        )
         X, T = [problem.X[k - 1] for k in rows], [problem.T[k - 1] for k in rows]
     else:
         draw = random.Random(seed + 1).random
