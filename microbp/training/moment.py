@@ -1,7 +1,9 @@
 """A run between two updates. It is rebuilt from the traces, so no live weight is touched."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,12 +11,14 @@ from microbp import ops
 from microbp.compiler import Array, Trainer, evaluate, plan
 from microbp.compiler.trace.listing import Ref
 from microbp.compiler.trace.tracer import Traced
-from microbp.graph import Graph, snapshot
 from microbp.nn.dropout import mask
 from microbp.nn.lookup import TAKE, index_in
 from microbp.support.arguments import whole
 from microbp.support.collector import collector_paused
 from microbp.value import Value, record
+
+if TYPE_CHECKING:
+    from microbp.graph import Graph
 
 MAX_EDGES = 20_000_000  # in the graph of one batch
 
@@ -29,6 +33,8 @@ class Moment:
     @collector_paused()
     def graph(self, rows: Sequence[int] | None = None) -> Graph:
         """The mean loss of the next update's rows, or of these."""
+        from microbp.graph import snapshot  # which a run that is never looked at need not load
+
         chosen = self.rows if rows is None else self._checked(rows)
         edges = [sum(len(xs) for _, xs in traced.trace.operations) for traced in self._traced]
         if (count := sum(edges[shape] for shape in self.setup.places(chosen)[:, 0])) > MAX_EDGES:

@@ -15,6 +15,7 @@ from microbp.value import Value
 
 MOST_CHECKPOINTS = 1024
 MOST_BYTES = 2**27  # for the checkpoints; and as much again for what hooks have changed
+OVERHEAD = 400  # bytes, roughly, in the Python objects of one change
 
 
 class _Era(NamedTuple):
@@ -50,7 +51,7 @@ class Recording:
         self._note_setup(setup, checkpoint.updates, traced, after_hook)
         if latest is None or (after_hook and _differ(checkpoint, latest)):
             self._forced.append(checkpoint)
-            self._changed_bytes += checkpoint.theta.rows.nbytes
+            self._changed_bytes += OVERHEAD + checkpoint.theta.rows.nbytes
         elif checkpoint.updates >= (self._kept or self._forced)[-1].updates + self._spacing:
             self._kept.append(checkpoint)
             if len(self._kept) > min(MOST_CHECKPOINTS, MOST_BYTES // checkpoint.theta.rows.nbytes):
@@ -61,7 +62,7 @@ class Recording:
     def _note_setup(self, setup: Setup, start: int, traced: list[Traced], after_hook: bool) -> None:
         last, given = self._eras[-1] if self._eras else None, setup.course.samples
         course = last.setup.course if last else None
-        size = 400  # bytes, roughly
+        size = OVERHEAD
         if course is None or (after_hook and not _equal(course.samples, given)):
             course = setup.course._replace(samples=_copy(given), each_update=False)
             size += sum(a.nbytes for group in given.groups for a in group.arrays) if last else 0
