@@ -66,6 +66,7 @@ class Trainer:
         )
         at_rest = Theta(self.checkpoint.theta.numbers()[:1] * [[1], [0]])
         after, _ = self.runner.run(setup, self.checkpoint._replace(theta=at_rest), 1, rows)
+        self.runner.release()
         return after.theta.numbers()[1]
 
     def mean_loss(self, samples: Samples) -> float:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from microbp.compiler import Array
     from microbp.graph import Graph
     from microbp.training.recording import Recording
+    from microbp.training.survey import Survey
 
 
 @dataclass
@@ -43,6 +44,12 @@ class History:
     def graph(self, k: int, rows: Sequence[int] | None = None) -> Graph:
         """The pass that follows k updates: the mean loss of the next batch, or of these rows."""
         return self.recorded().at(k).graph(rows)
+
+    def survey(self) -> Survey:
+        """What `viz.training` plots."""
+        from microbp.training.survey import Survey
+
+        return Survey(self.recorded())
 
     def recorded(self) -> Recording:
         if self.recording is None:

@@ -30,6 +30,10 @@ class Moment:
         self.weights, *self.state = trainer.checkpoint.theta.numbers().copy()
         self.rows = self.setup.course.rows_of(self.updates)  # those of the next update
 
+    def mean_loss(self) -> float:
+        """Over all the rows."""
+        return self.trainer.mean_loss(self.setup.course.samples)
+
     @collector_paused()
     def graph(self, rows: Sequence[int] | None = None) -> Graph:
         """The mean loss of the next update's rows, or of these."""

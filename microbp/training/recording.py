@@ -67,7 +67,7 @@ class Recording:
             course = setup.course._replace(samples=_copy(given), each_update=False)
             size += sum(a.nbytes for group in given.groups for a in group.arrays) if last else 0
         traces, dense = setup.plan.traces, setup.plan.dense
-        if last is None or traces is not last.traces:
+        if last is None or traces != last.traces:
             size += 200 * sum(len(trace.operations) for trace in traces)
         else:
             traced = last.traced
@@ -77,6 +77,18 @@ class Recording:
         if last is None or course is not last.setup.course or _facts(era) != _facts(last):
             self._eras.append(era)
             self._changed_bytes += size
+
+    def go_on(self, most: int) -> list[float] | None:
+        """Up to `most` further updates, which only the record sees. None if the next diverges.
+
+        Otherwise it gives the loss of each epoch that they complete.
+        """
+        trainer = self.at(self.updates).trainer
+        losses = trainer.advance(most)
+        trainer.runner.release()
+        if losses is not None:
+            self.note(trainer.setup, trainer.checkpoint, self._eras[-1].traced)
+        return None if losses is None else losses.epochs
 
     def at(self, k: int) -> Moment:
         """After k updates, and after any hook that followed them."""
