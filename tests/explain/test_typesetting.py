@@ -17,7 +17,7 @@ from microbp.graph.formula import read_formula
 from microbp.support.streams import spell_out_what_cannot_be_encoded
 
 a, b, c, p = map(Word, "abcp")
-UNWIELDY = "sqrt(tanh(sigmoid(softplus(weight*input + weight/input)^sin(weight))))"
+UNWIELDY = "tanh(sigmoid(a*b + c)*softplus(a/b)/sqrt(a + b))/(a + sin(b*c*a)^cos(a))"
 
 
 @pytest.mark.parametrize(
