@@ -33,6 +33,22 @@ def _forward(w: Training, params: Any, x: Any, g: Any, join: Any) -> Any:
     return x @ W_out + b_out
 
 
+def fuse_loops() -> None:
+    """Tells XLA to compile even a large loop body into one function."""
+    option = "xla_cpu_small_while_loop_byte_threshold=1000000000"
+    os.environ["XLA_FLAGS"] = f"--xla_backend_extra_options={option}"
+
+
+def adam_step(state: Any, grads: Any, lr: Any) -> Any:
+    jax = load_jax()
+    (params, m, v, t), (_, b1, b2, eps), tree = state, ADAM, jax.tree.map
+    m = tree(lambda m, g: b1 * m + (1 - b1) * g, m, grads)
+    v = tree(lambda v, g: b2 * v + (1 - b2) * g * g, v, grads)
+    rate, unbias = lr / (1 - b1 ** (t + 1)), 1 / (1 - b2 ** (t + 1))
+    params = tree(lambda p, m, v: p - rate * m / (jax.numpy.sqrt(v * unbias) + eps), params, m, v)
+    return params, m, v, t + 1
+
+
 def jax_scan(w: Training) -> Run:
     """The whole loop under one `jit`, with `scan` over the batches."""
     jax = load_jax()
@@ -51,13 +67,7 @@ def jax_scan(w: Training) -> Run:
         return (tree(jnp.add, params, change), change), None
 
     def adam(state: Any, batch: Any) -> Any:
-        (params, m, v, t), (lr, b1, b2, eps) = state, ADAM
-        grads, t = jax.grad(loss)(params, *batch), t + 1
-        m = tree(lambda m, g: b1 * m + (1 - b1) * g, m, grads)
-        v = tree(lambda v, g: b2 * v + (1 - b2) * g * g, v, grads)
-        rate, unbias = lr / (1 - b1**t), 1 / (1 - b2**t)
-        params = tree(lambda p, m, v: p - rate * m / (jnp.sqrt(v * unbias) + eps), params, m, v)
-        return (params, m, v, t), None
+        return adam_step(state, jax.grad(loss)(state[0], *batch), ADAM[0]), None
 
     @jax.jit
     def train(state: Any, batches: Any, epochs: int) -> Any:
@@ -79,9 +89,7 @@ def jax_scan(w: Training) -> Run:
 
 
 def jax_fused_loop(w: Training) -> Run:
-    """The same, with XLA told to compile even a large loop body into one function."""
-    option = "xla_cpu_small_while_loop_byte_threshold=1000000000"
-    os.environ["XLA_FLAGS"] = f"--xla_backend_extra_options={option}"
+    fuse_loops()
     return jax_scan(w)
 
 

@@ -4,12 +4,14 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from microbp.explain.brackets import CLOSING, OPENING
-from microbp.explain.formulas import Formula, Line, Word
-from microbp.explain.plain_text import WIDTH, text_rows
+from microbp.explain.formulas import BREAK, Formula, Line, Word
+from microbp.explain.plain_text import text_rows
 from microbp.explain.tex import tex_text
+from microbp.support.blocks import WIDTH
 from microbp.support.files import file_format, write_atomically
 
 ROWS_A_PAGE = 36
@@ -32,17 +34,18 @@ class Grid(NamedTuple):
 
 
 def indent(line: Line) -> int:
-    """A line about one input stands further in than the step's own."""
-    return 2 if line.node is None else 4 if line.kind != "total" else 6
+    """A running total stands further in than the line that adds to it."""
+    return 4 if line.kind == "total" else 2
 
 
-def step_text(title: str, lines: Iterable[Line]) -> str:
+def step_text(title: str, lines: Sequence[Line]) -> str:
+    """Among matrices and derivations, whose lines run long, each line is broken to fit."""
+    long = any(x.kind == "derivation" or (x.formula and x.formula.tall) for x in lines)
     rows = [title]
     for line in lines:
-        inset = indent(line)
-        long = line.kind == "derivation" or (line.formula is not None and line.formula.tall)
+        inset = " " * indent(line)
         rows += [
-            " " * inset + row for row in (text_rows(line, WIDTH - inset) if long else [str(line)])
+            inset + row for row in (text_rows(line, WIDTH - len(inset)) if long else [str(line)])
         ]
     return "\n".join(rows)
 
@@ -64,7 +67,7 @@ def _markdown_formula(f: Formula | None) -> str:
     plain = any(isinstance(word, Word) and not word.mathematical for word in words)
     if plain or _is_word(f):
         return _markdown_text(str(f))
-    return "${}$".format(f.latex().replace(r"\\", r"\cr").replace(r"\allowbreak ", ""))
+    return "${}$".format(f.latex().replace(r"\\", r"\cr").replace(BREAK, ""))
 
 
 _MARKDOWN: Dialect = _markdown_formula, _markdown_text
@@ -75,12 +78,19 @@ def _is_word(f: Formula) -> bool:
     return isinstance(f, Word) and not f.name.sub and f.name.base[1:2] not in ("", "′")
 
 
-def _title(section: Section, dialect: Dialect) -> str:
-    """A title that ends in a name from its lines has it typeset as it is there."""
-    (formula, text), (start, _, end) = dialect, section.title.partition(": ")
-    parts = (part for line in section.lines if line.formula for part in line.formula.walk())
-    name = next((part for part in parts if isinstance(part, Word) and str(part) == end), None)
-    return text(section.title) if name is None else f"{text(start)}: {formula(name)}"
+def _knowing_names(dialect: Dialect, sections: Sequence[Section]) -> Dialect:
+    """In titles and notes, a name such as w_dq is then typeset as it is in the formulas."""
+    formula, text = dialect
+    formulas = (line.formula for section in sections for line in section.lines if line.formula)
+    words = (part for f in formulas for part in f.walk() if isinstance(part, Word))
+    names = {str(word): word for word in words if word.name.sub or word.name.raised}
+
+    def with_names(prose: str) -> str:
+        pieces = re.split(r"(\w[\w^#′]*(?:,\d+)?)", prose)
+        runs = groupby(pieces, names.get)
+        return "".join(formula(name) if name else text("".join(run)) for name, run in runs)
+
+    return formula, with_names
 
 
 def _line(line: Line, dialect: Dialect) -> str:
@@ -90,50 +100,56 @@ def _line(line: Line, dialect: Dialect) -> str:
     return formula(line.formula) + (f" ({text(line.note)})" if line.note else "")
 
 
-def _markdown_lines(lines: Iterable[Line]) -> str:
+def _markdown_lines(lines: Iterable[Line], dialect: Dialect) -> str:
+    """A list. One with fractions or matrices is set loosely, or they would touch."""
     items: list[str] = []
+    is_high = False
     for line in lines:
         inset = "  " if line.kind == "total" and items and line.formula is not None else ""
-        items.append(f"{inset}- {_line(line, _MARKDOWN)}\n")
-    return "".join(items)
+        item = _line(line, dialect)
+        if line.formula and line.formula.high and item.startswith("$"):
+            item, is_high = rf"$\displaystyle {item[1:]}", True
+        items.append(f"{inset}- {item}\n")
+    return ("\n" if is_high else "").join(items)
 
 
-def _markdown_table(table: Grid) -> str:
+def _markdown_table(table: Grid, dialect: Dialect) -> str:
     rule = [":--" if i in table.name_columns else "--:" for i in range(len(table.header))]
     header, *rows = (list(map(_markdown_formula, row)) for row in [table.header, *table.rows])
     grid = "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
-    return f"{grid}\n{_markdown_lines(table.notes)}"
+    return f"{grid}\n{_markdown_lines(table.notes, dialect)}"
 
 
 def markdown(sections: Iterable[Section], table: Grid | None = None) -> str:
-    blocks = []
+    blocks, dialect = [], _knowing_names(_MARKDOWN, sections := list(sections))
     for section in sections:
-        title = _title(section, _MARKDOWN)
-        blocks += [f"{'#' * section.level} {title}\n", _markdown_lines(section.lines)]
-    return "\n".join(filter(None, [*blocks, table and _markdown_table(table)]))
+        title = dialect[1](section.title)
+        blocks += [f"{'#' * section.level} {title}\n", _markdown_lines(section.lines, dialect)]
+    return "\n".join(filter(None, [*blocks, table and _markdown_table(table, dialect)]))
 
 
 def _latex_formula(f: Formula | None) -> str:
     if f is None:
         return ""
-    return tex_text(str(f)) if _is_word(f) else rf"$\displaystyle {_fitted(f.latex())}$"
+    return tex_text(str(f)) if _is_word(f) else rf"$\displaystyle {_fitted(f)}$"
 
 
-def _fitted(latex: str) -> str:
-    """Each matrix is shrunk if it would not fit the page."""
-    return latex.replace(OPENING, r"\fit{" + OPENING).replace(CLOSING, CLOSING + "}")
+def _fitted(f: Formula) -> str:
+    """A matrix is shrunk if it would not fit the page, and a long line breaks before an =."""
+    latex = f.latex().replace(OPENING, r"\fit{" + OPENING).replace(CLOSING, CLOSING + "}")
+    return latex.replace(" = ", r" \allowbreak =\nobreak ") if len(str(f)) > WIDTH else latex
 
 
 _LATEX: Dialect = _latex_formula, tex_text
 
 
-def _latex_lines(lines: Iterable[Line]) -> str:
+def _latex_lines(lines: Iterable[Line], dialect: Dialect) -> str:
     return "".join(
-        rf"\entry{{{indent(line) - 2}}}{{{_line(line, _LATEX)}}}" + "\n" for line in lines
+        rf"\entry{{{indent(line) - 2}}}{{{_line(line, dialect)}}}" + "\n" for line in lines
     )
 
 
-def _latex_table(table: Grid) -> str:
+def _latex_table(table: Grid, dialect: Dialect) -> str:
     """A page's worth of rows to each tabular: a longtable aligns only on LaTeX's second run."""
     columns = "".join("l" if i in table.name_columns else "r" for i in range(len(table.header)))
     header, *rows = (" & ".join(map(_latex_formula, row)) for row in [table.header, *table.rows])
@@ -144,7 +160,7 @@ def _latex_table(table: Grid) -> str:
         + "\\end{tabular}}\\par\\bigskip\n"
         for start in range(0, len(rows), ROWS_A_PAGE)
     ]
-    return "".join(pages) + _latex_lines(table.notes)
+    return "".join(pages) + _latex_lines(table.notes, dialect)
 
 
 _PREAMBLE = r"""\documentclass{article}
@@ -154,6 +170,7 @@ _PREAMBLE = r"""\documentclass{article}
   \ProvideTextCommandDefault{\textquotedbl}{\texttt{\char34}}
 %s\fi
 \raggedright
+\medmuskip=4mu
 \renewcommand{\arraystretch}{1.3}
 \setlength{\tabcolsep}{4pt}
 \setlength{\lineskip}{4pt}
@@ -169,11 +186,12 @@ _PDFTEX_LETTERS = set(map(chr, range(0xC0, 0x100))) - set("ÐÞðþ") | set("·�
 
 
 def latex(sections: Iterable[Section], table: Grid | None = None) -> str:
-    body = ""
+    body, dialect = "", _knowing_names(_LATEX, sections := list(sections))
     for section in sections:
         command = ["section", "subsection", "subsubsection"][section.level - 1]
-        body += f"\n\\{command}*{{{_title(section, _LATEX)}}}\n{_latex_lines(section.lines)}"
-    body += _latex_table(table) if table else ""
+        body += f"\n\\{command}*{{{dialect[1](section.title)}}}\n"
+        body += _latex_lines(section.lines, dialect)
+    body += _latex_table(table, dialect) if table else ""
     # pdfLaTeX stops at a letter that it lacks, so it is told to print the code point of any such.
     foreign = sorted({ord(c) for c in body if not c.isascii() and c not in _PDFTEX_LETTERS})
     spelt = "".join(f"  \\DeclareUnicodeCharacter{{{c:04X}}}{{[U+{c:04X}]}}\n" for c in foreign)

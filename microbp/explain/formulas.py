@@ -15,6 +15,7 @@ from microbp.graph import Name, Node
 from microbp.support.text import figure
 
 ATOM = 9  # the precedence of what never needs brackets
+MAX_UNBROKEN = 70  # characters of plain text that surely fit a line of LaTeX
 
 
 class Formula:
@@ -44,6 +45,11 @@ class Formula:
     def tall(self) -> bool:
         """Whether it holds a matrix, which `text_rows` sets on several rows."""
         return any(part.kind == "matrix" for part in self.walk())
+
+    @property
+    def high(self) -> bool:
+        """Whether, when typeset, it is higher than a line of text."""
+        return any(part.kind in ("/", "d", "Σ", "matrix") for part in self.walk())
 
     def walk(self) -> Iterator[Formula]:
         yield self
@@ -85,6 +91,8 @@ class Word(Formula):
         return tex_word(self.name.base) + sup + sub
 
     def mathml(self) -> str:
+        if self is HALF:  # the mathematical fonts lack this character
+            return '<mfrac displaystyle="false"><mn>1</mn><mn>2</mn></mfrac>'
         base = _letters(self.name.base, r"Δ\w|\w′|\d+")
         sub = _letters(self.name.sub, r"([a-z]\d*){1,2}|[\d,]+")
         sup = _letters(self.name.raised, ".*")
@@ -175,12 +183,15 @@ _PATTERNS = {
 }  # fmt: skip
 _SPELLINGS = {"sigmoid": "σ", "log": "ln"}
 _FENCE = '<mrow><mo stretchy="{2}">{0}</mo>{3}<mo stretchy="{2}">{1}</mo></mrow>'
-_TIMES = '<mo lspace="0.08em" rspace="0.08em">\u2062</mo>'  # invisible
+BREAK = r"\penalty900 "  # between two matrices, where a line breaks only if it must
+_OPERATORS = {
+    "@": '<mo lspace="0.08em" rspace="0.08em">\u2062</mo>',  # an invisible times
+    "⊙": '<mo largeop="false">⊙</mo>',  # which Firefox would set as large as a Σ
+}
 
 
-def _is_high(f: Formula) -> bool:
-    """Whether brackets around it must stretch."""
-    return any(part.kind in ("/", "d", "Σ", "matrix") for part in f.walk())
+def _is_long(f: Formula) -> bool:
+    return len(str(f)) > MAX_UNBROKEN and not f.tall
 
 
 class Form(Formula):
@@ -210,6 +221,7 @@ class Form(Formula):
             return rank == 0 and part.rank in (1, 2)  # c = (a < b)
         if kind in ("**", "T"):
             raised = isinstance(part, Word) and bool(part.name.raised)  # (a²)², not a²²
+            raised |= not flat and isinstance(part, Form) and part.function == "sqrt"
             return (part.rank < ATOM or raised) if i == 0 else flat and part.rank < ATOM
         if not flat and "/" in (kind, part.kind):
             return False
@@ -238,12 +250,17 @@ class Form(Formula):
         return _PATTERNS[kind].text.format(*p)
 
     def latex(self) -> str:
+        """A long fraction, root or bracket is written so that a line can break inside it."""
         kind, p = self.kind, [part.latex() for part in self.parts]
+        flat = (kind == "/" or self.function == "sqrt") and _is_long(self)
         for i, part in enumerate(self.parts):
-            if self.bracketed(i, part, False):
-                p[i] = rf"\left({p[i]}\right)" if _is_high(part) else f"({p[i]})"
-        if kind == "@":  # a line may break between two matrices
-            return (r" \allowbreak " if self.tall else " ").join(p)
+            if self.bracketed(i, part, flat):
+                sizes = (r"\biggl", r"\biggr") if _is_long(part) else (r"\left", r"\right")
+                p[i] = "{1}({0}{2})".format(p[i], *sizes) if part.high else f"({p[i]})"
+        if flat:
+            return " / ".join(p) if kind == "/" else rf"\mathrm{{sqrt}}({p[0]})"
+        if kind == "@":
+            return (f" {BREAK}" if self.tall else " ").join(p)
         if kind in INFIX:
             return f" {INFIX[kind].latex} ".join(p)
         if kind == "call":
@@ -258,9 +275,9 @@ class Form(Formula):
         kind, p = self.kind, [part.mathml() for part in self.parts]
         for i, part in enumerate(self.parts):
             if self.bracketed(i, part, False):
-                p[i] = _FENCE.format("(", ")", str(_is_high(part)).lower(), p[i])
+                p[i] = _FENCE.format("(", ")", str(part.high).lower(), p[i])
         if kind in INFIX:
-            sign = _TIMES if kind == "@" else f"<mo>{escape(INFIX[kind].text.strip())}</mo>"
+            sign = _OPERATORS.get(kind) or f"<mo>{escape(INFIX[kind].text.strip())}</mo>"
             return f"<mrow>{sign.join(p)}</mrow>"
         if kind == "call":
             name = _SPELLINGS.get(self.function, self.function)
