@@ -38,7 +38,7 @@ function judge(typed, question) {
     if (guess === base) return { outcome: "wrong", remark: "That is the old weight. Give enough digits to show its change." };
     if (agrees(guess, value - base, 0)) return again("That is the change. What is the new weight?");
   }
-  const slips = question.slips.filter(([number]) => agrees(guess, Number(number), base));
+  const slips = question.slips.filter(([number]) => agrees(guess - base, Number(number), 0));
   if (!slips.length && rounds(guess, value)) return again("Give more digits.");
   return { outcome: "wrong", slips: slips.map(([, id]) => id) };
 }

@@ -44,7 +44,7 @@ class Picture {
   // Write each cell's latest text up to the step `known`, and colour the links that have flowed.
   paint({ cells, flows }, known) {
     for (const [group, part, changes] of cells) {
-      const [, text, key] = changes.findLast(([from]) => from <= known);
+      const [, text, key] = changes.findLast(([from]) => from <= known) ?? changes[0];
       for (const each of this.groups.get(group) ?? []) {
         const cell = each.querySelector(`[data-part="${part}"]`);
         cell.textContent = text;

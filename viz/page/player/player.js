@@ -105,7 +105,8 @@ class Player extends EventTarget {
     return this.slides.findIndex((slide) => slide.phase === phase && slide.pass === this.slide.pass);
   }
 
-  // A card with leaves shows their paths. Any other opens, or goes to its step.
+  // A card with leaves shows their paths. A card of code opens. Any other goes to its step, and
+  // opens from there.
   choose(card) {
     if (this.chosen?.card === card) return this.close();
     if (!this.quiz && this.leafPicture?.leaves[card]) {
@@ -113,11 +114,11 @@ class Player extends EventTarget {
       return this.render(true);
     }
     const { phase, pass } = this.slide;
-    const own = this.slides.filter((slide) => slide.pass === pass && slide.cards.includes(card));
+    const own = this.slides.filter((slide) => slide.pass === pass && (slide.own ?? slide.cards).includes(card));
     const slide = own.find((each) => each.phase === phase) ?? own.find((each) => each.phase === "backward") ?? own[0];
     if (!slide) return;
     const step = this.slides.indexOf(slide);
-    if (slide.inside === undefined || this.quiz) this.go(step);
+    if (slide.inside === undefined || this.quiz || !(slide.own || slide === this.slide)) this.go(step);
     else this.stepInto(step);
   }
 
@@ -189,7 +190,7 @@ class Player extends EventTarget {
     const { data, quiz } = this, slide = this.slides[step], open = quiz?.open?.step ?? Infinity;
     const shown = this.slides[Math.min(step, open)];
     stage.element.classList.toggle("quizzed", Boolean(quiz?.open));
-    stage.draw(data, data.pictures[shown.picture], Math.min(step, open - 1), step > open ? NOTHING : slide);
+    stage.draw(data, data.pictures[shown.picture], shown.at - (step >= open), step > open ? NOTHING : slide);
     if (step > open) return quiz.lock(stage.panel.write("Not yet"), step);
     const panel = stage.panel.write(slide.title, slide.html);
     quiz?.pose(panel, step, stage.element.dataset.picture === "full");
