@@ -1,12 +1,15 @@
 """Makes the pictures in this folder: `python docs/images/make.py`. The last needs Chromium."""
 
+import runpy
 import shutil
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from playwright.sync_api import sync_playwright
 
 import viz
-from microbp import MLP, Value, dot, squared_error
+from microbp import MLP, Value, dot, squared_error, watch
 
 HERE = Path(__file__).parent
 
@@ -27,11 +30,25 @@ net.set_weights([([[0.15, 0.2], [0.25, 0.3]], 0.35), ([[0.4, 0.45], [0.5, 0.55]]
 J = squared_error(net([0.05, 0.1]), [0.01, 0.99])
 viz.draw(net, loss=J).save(HERE / "network.svg")
 
+example = runpy.run_path(str(HERE.parents[1] / "examples" / "gpt.py"))
+gpt, loss, row = example["GPT"](27), example["loss"], [0, 7, 18, 1, 4, 9, 5, 14, 20]
+with watch():
+    cost = loss(gpt(row[:-1]), row[1:])
+viz.draw(cost).save(HERE / "gpt.svg")
+
+# The example of docs/code.md, which is run as a file of its own so that it has its own lines.
+manual = (HERE.parent / "code.md").read_text("utf-8")
+with TemporaryDirectory() as folder, chdir(folder):
+    Path("rnn.py").write_text(manual.split("```python\n")[1].split("```")[0], "utf-8")
+    runpy.run_path("rnn.py")
+    for name in ("rnn.svg", "through-time.svg"):
+        shutil.copy(name, HERE)
+
 with sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(viewport={"width": 1600, "height": 900}, reduced_motion="reduce")
     page.set_content(viz.walkthrough(J, lr=0.5).html)
-    page.wait_for_selector("h2")
+    page.wait_for_selector("#panel h2")
     for _ in range(14):
         page.keyboard.press("ArrowRight")
     page.screenshot(path=HERE / "walkthrough.png", animations="disabled")

@@ -134,7 +134,9 @@ class _Frames:
 
     def _transfer(self, transfer: Transfer) -> str:
         source, grads = transfer.source, list(transfer.grads.values())
-        if source.kind == "leaves":
+        if source.kind == "leaves" and len(grads) == 1:
+            to = self.write.words.name(*transfer.grads)
+        elif source.kind == "leaves":
             to = f"{self._title(source)} ({self.outline.leaves_counted(source, len(grads))})"
         elif source.kind == "node":
             to = self._title(source)

@@ -222,10 +222,11 @@ class Outline:
     def sources(self) -> list[Part]:
         """The leaves that the parts use, and the nodes that they use from outside the outline."""
         users: dict[Node, set[Part]] = {}
+        as_one = self.side_by_side  # or a table would fall apart into the row that each repeat uses
         for node, (part, _) in self._homes.items():
             for x in node.operands:
                 if type(x) is not float and x not in self._homes:
-                    users.setdefault(x, set()).add(part)
+                    users.setdefault(x, set()).add(self.parts[0] if as_one else part)
         if len(users) <= MAX_NODES and all(part.kind == "node" for part in self.parts):
             return [Part("outside" if x.op else "leaves", "", {None: [x]}) for x in users]
         outside: dict[tuple[Part, str], list[Node]] = {}

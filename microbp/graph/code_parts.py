@@ -124,11 +124,6 @@ def pieces(line: Part, apart: Sequence[Part]) -> list[Part]:
     return parts
 
 
-def repeat_name(scope: Scope) -> str:
-    word = "repeat" if scope.site.kind == "loop" else "call"
-    return scope.counter or f"{word} {scope.repeat + 1:,}"
-
-
 def by_repeat(part: Part) -> dict[Scope, list[Part]]:
     """For each loop or call that the part is repeated by, outermost first: its repeats.
 
@@ -141,15 +136,24 @@ def by_repeat(part: Part) -> dict[Scope, list[Part]]:
         for run, scope in zip(stacks, column, strict=True):
             repeats.setdefault(scope.repeat, []).append((run, scope))
         if len(repeats) > 1:
-            found[column[0]] = [_repeat(part, repeats[k]) for k in sorted(repeats)]
+            ordered = [repeats[k] for k in sorted(repeats)]
+            names = _repeat_names([[scope for _, scope in runs] for runs in ordered])
+            found[column[0]] = [
+                Part("repeat", name, {run: part.runs[run] for run, _ in runs}, part.site)
+                for name, runs in zip(names, ordered, strict=True)
+            ]
     return found
 
 
-def _repeat(part: Part, runs: list[tuple[Scope, Scope]]) -> Part:
-    first = runs[0][1]
-    if any(scope.counter != first.counter for _, scope in runs):
-        first = first._replace(counter="")
-    return Part("repeat", repeat_name(first), {run: part.runs[run] for run, _ in runs}, part.site)
+def _repeat_names(repeats: list[list[Scope]]) -> list[str]:
+    """The loop's variable names them if it counts them, as t does and a token does not."""
+    counters = [scopes[0].counter for scopes in repeats]
+    if all(counters) and all(s.counter == c for c, ss in zip(counters, repeats) for s in ss):
+        numbers = [int(counter.split()[-1]) for counter in counters]
+        if len(set(numbers)) == len(numbers) and sorted(numbers) in (numbers, numbers[::-1]):
+            return counters
+    word = "repeat" if repeats[0][0].site.kind == "loop" else "call"
+    return [f"{word} {scopes[0].repeat + 1:,}" for scopes in repeats]
 
 
 def repeats(part: Part) -> list[Part]:

@@ -1,6 +1,7 @@
 """An outline as a figure: a card for each line of the user's code, or for each of its parts."""
 
 import re
+from collections.abc import Iterator
 
 from microbp.graph import MEASURE, Contrast, Graph, Node, Outline, Part, Site, Transfer, norm
 from microbp.support.text import counted, listing
@@ -14,6 +15,7 @@ from viz.diagram.wording import number
 SIZE = "|grad|"
 FEW_LINES, MANY_LINES = 3, 8
 LABELLED_REPEATS = 4  # between more, the edges' numbers are in their tooltips
+WIDE_REPEATS = 16  # more than this are slim, and have their own numbers there too
 LINKS_IN_A_ROW = 40  # with more among repeats, only those between neighbours are drawn
 
 
@@ -62,42 +64,45 @@ class CodeView:
         direction = direction or ("LR" if self.in_a_row or single else "TB")
         cards = [self._card(key, part) for key, part in enumerate(self.parts)]
         links = [self._link(key, t, cards) for key, t in enumerate(self.transfers)]
-        output = wording.short(self._output_name())
-        notes = [f"{SIZE} is the size of ∂{output}/∂(a card's results), over all its runs; an "
-                 f"edge has the size of what is sent back along it. {MEASURE}"]  # fmt: skip
-        if single:
-            notes = [f"grad = ∂{output}/∂node; on each edge, the gradient sent back along it."]
-        if self.in_a_row:
-            notes[0] = (
-                f"A bar is the size of ∂{output}/∂(a repeat's results), on a log scale. {MEASURE}"
-            )
-            if len(cards) > LABELLED_REPEATS and links:
-                names = listing(
-                    list(dict.fromkeys(t.variable or "results" for t in self.transfers))
-                )
-                notes.append(f"The edges hand on {wording.short(names)}.")
-                for link in links:
-                    link.lines = []
-        elif any(card.bars for card in cards):
-            notes.append("Bars show that size in each repeat, on a log scale.")
-        notes += [*self.left_out, *wording.cautions(self.graph, self.notation)]
         if self.rival:
-            notes = self.rival.notes() + notes
             for card, part in zip(cards, self.parts, strict=True):
                 card.rows |= self._rival_row(part, card)
-        if self.outline.title:
-            notes.insert(0, f"Inside {self.outline.path}")
-        title = f"The code that computes {output}"
-        return Figure(
-            cards,
-            links,
-            direction,
-            title,
-            "gradient",
-            notes,
-            of_code=not single,
-            in_a_row=self.in_a_row,
+        output = wording.short(self._output_name())
+        notes = [f"Inside {self.outline.path}"] if self.outline.around else []
+        notes += self.rival.notes() if self.rival else []
+        if single:
+            notes.append(f"grad = ∂{output}/∂node; on each edge, the gradient sent back along it.")
+        elif self.in_a_row:
+            notes.append(
+                f"A bar is the size of ∂{output}/∂(a repeat's results), on a log scale. {MEASURE}"
+            )
+            notes += self._thin_out(cards, links)
+        else:
+            key = f"{SIZE} is the size of ∂{output}/∂(a card's results), over all its runs; an "
+            key += f"edge has the size of what is sent back along it. {MEASURE}"
+            bars = " Bars show it in each repeat, on a log scale."
+            notes.append(key + bars * any(card.bars for card in cards))
+        notes += [*self.left_out, *wording.cautions(self.graph, self.notation)]
+        figure = Figure(
+            cards, links, direction, f"The code that computes {output}", "gradient", notes
         )
+        figure.of_code, figure.in_a_row = not single, self.in_a_row
+        return figure
+
+    def _thin_out(self, cards: list[Card], links: list[Link]) -> Iterator[str]:
+        """Keep a long row narrow enough for a slide, and say what that has taken from it."""
+        if len(cards) > WIDE_REPEATS and self.parts[0].kind == "repeat":
+            first, last = (
+                f"{card.rows[SIZE]} at {card.name.base}" for card in (cards[0], cards[-1])
+            )
+            yield f"It goes from {first} to {last}."
+            for card in cards:
+                card.name, card.rows = Label(card.name.base.split()[-1]), {}
+        if len(cards) > LABELLED_REPEATS and links:
+            names = dict.fromkeys(t.variable or "results" for t in self.transfers)
+            yield f"The edges hand on {wording.short(listing(list(names)))}."
+            for link in links:
+                link.lines = []
 
     def _rival_row(self, part: Part, card: Card) -> dict[str, str]:
         """A rival knows only whole gradients, so its size is given where the card's are whole."""
@@ -136,6 +141,7 @@ class CodeView:
         if self.in_a_row:
             card.shape, card.caption = "gauge", ""
             card.bars = [self.outline.row.heights()[key]]
+            card.tip += f"\n{SIZE} {rows[SIZE]}"
         elif (series := self.outline.series(part)[:1]) and series[0].varies:
             card.bars, (loop, names, sizes) = series[0].heights(), series[0]
             first, last = (f"{names[k]}: {self._size(sizes[k])}" for k in (0, -1))

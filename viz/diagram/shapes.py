@@ -13,8 +13,8 @@ HEAD, ROW, PAD, MARGIN = 28, 19, 9, 18  # a card's heading and rows; space insid
 NAME, NUMBER, SMALL = 17, 14, 12.5  # type sizes
 KEY = 42  # room for a row's key, such as "value"
 STACK = 8  # how far the sheets of a folded group stick out
-CODE_COLUMNS, GAUGE = 56, 90  # characters in a row of code; the height of a full gauge
-WRONG = "≠ "  # before a rival's number that is not the right one
+CODE_COLUMNS, GAUGE = 56, 140  # characters in a row of code; the height of a full gauge
+WRONG = "✗ "  # before a rival's number that is not the right one
 
 
 class Box(NamedTuple):
@@ -95,7 +95,7 @@ def card_size(card: Card) -> Point:
     if card.shape == "gauge":
         texts = [card.name.base, *card.rows.values()]
         width = max(text_width(text, NUMBER, bold=True) for text in texts)
-        return max(width + PAD, 72), HEAD + GAUGE + ROW * len(card.rows) + 14
+        return max(width + PAD, 72 if card.rows else 28), HEAD + GAUGE + ROW * len(card.rows) + 14
     if card.shape == "code":
         lines = code_lines(card)
         rows = [text_width(f"{key} {text}", SMALL, bold=True) for key, text in card.rows.items()]
@@ -270,7 +270,9 @@ def _gauge(card: Card, ink: str, muted: str) -> list[Shape]:
     shapes: list[Shape] = [
         Box(x, card.y + HEAD / 2 - 1.5, card.width - 6, card.height - HEAD - 3, "card"),
         Text(x, top + HEAD / 2 + 0.5, card.name.base, NUMBER, ink, "middle", bold=True),
-        _bar(x, base, GAUGE * card.bars[0], 26, "size" if ink == "ink" else ink),
+        _bar(
+            x, base, GAUGE * card.bars[0], 26 if card.rows else 14, "size" if ink == "ink" else ink
+        ),
     ]
     for i, (key, text) in enumerate(card.rows.items()):
         y = base + 3 + ROW * (i + 0.5)
