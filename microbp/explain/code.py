@@ -188,4 +188,4 @@ class _Frames:
 
 
 def carrier_name(site: Site) -> str:
-    return f"repeats of line {site.line}" if site.kind == "loop" else f"calls of {site.text}"
+    return f"calls of {site.text}" if site.function else f"repeats of the loop on line {site.line}"

@@ -11,6 +11,7 @@ from microbp.graph.node import Node
 from microbp.support.text import listing
 
 T = TypeVar("T")
+MAX_GROUPS = 150  # the last of these takes any that are left
 _INDEX = re.compile(r"(?<=\[)\d+(?=])")
 _NUMBER = re.compile(r"\d+")
 
@@ -38,6 +39,8 @@ def leaf_parts(
     groups = _merged(groups, lambda g: (_owner(title(g)), fed(g)))
     if len(groups) > room:
         groups = _merged(groups, fed)
+    if len(groups) > MAX_GROUPS:
+        groups[MAX_GROUPS - 1 :] = [list(chain(*groups[MAX_GROUPS - 1 :]))]
     return [Part("leaves", title(group), {None: group}) for group in groups]
 
 

@@ -13,7 +13,7 @@ from microbp.graph.code import Code, Scope, Site
 from microbp.graph.code_parts import Part, Runs
 from microbp.graph.node import Node
 
-MAX_CARDS = 40  # no call is opened if that would make more
+MAX_CARDS = 40  # the picture aims for no more
 MIN_LINES = 4  # with fewer, the call that holds most of the nodes is opened, weights or not
 MAX_LAYERS = 8  # that are shown one by one
 
@@ -32,19 +32,25 @@ class Model:
     def parts(self) -> list[Part]:
         parts = code_parts.lines(self.code, {None: self.nodes})
         tried: set[Part] = set()
-        while todo := [part for part in parts if part not in tried]:
+        while len(parts) < 2 * MAX_CARDS and (todo := [p for p in parts if p not in tried]):
             part = max(todo, key=lambda part: (part.kind != "loop", len(part.nodes)))
             tried.add(part)
+            lines = sum(p.kind != "loop" for p in parts)
             if part.kind == "loop":
                 opened = self._with_layers(parts, part)
-            elif inside := self._opened(part, sum(p.kind != "loop" for p in parts) < MIN_LINES):
+            elif inside := self._opened(part, lines < MIN_LINES):
                 opened = [*chain(*(inside if p is part else [p] for p in parts))]
                 tried.update(p for p in inside if p.site is part.site)
             else:
                 continue
-            if self._cards(opened) <= max(MAX_CARDS, self._cards(parts)):
+            # However long the model's own function is, it says more than the few lines around it.
+            is_main = part.kind != "loop" and lines < 2 * MIN_LINES and self._is_most(part)
+            if is_main or self._cards(opened) <= max(MAX_CARDS, self._cards(parts)):
                 parts = opened
         return parts
+
+    def _is_most(self, part: Part) -> bool:
+        return 2 * len(part.nodes) > len(self.nodes)
 
     def _cards(self, parts: list[Part]) -> int:
         """A line that uses weights has a card for them beside it."""
@@ -67,7 +73,7 @@ class Model:
         function, around = call.scope.site.function, call.scope.stack()[:-1]
         if any(scope.site.function == function for scope in around):  # it is recursive
             return False
-        if too_few and 2 * len(call.nodes) > len(self.nodes):
+        if too_few and self._is_most(call):
             return True
         users = [node for node in call.nodes if node in self._users]
         entries = len({self._path[self.code.made_in[node.order]] for node in users})

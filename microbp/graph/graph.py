@@ -70,7 +70,8 @@ class Graph:
         """A node whose `.data` was changed between two of its uses, if there is one."""
         for node in self.nodes:
             for x, number in zip(node.operands, node.numbers):
-                if x is not number and x.value is not number and repr(x.value) != repr(number):
+                is_same = type(x) is float or x.value is number
+                if not is_same and repr(x.value) != repr(number):
                     return x
         return None
 

@@ -22,7 +22,7 @@ def test_it_goes_backward_through_the_lines():
     _, last, h, s, loop, leaves = map(text, frames)
     assert "J = h * h" in last and "Sends 8.875 to h" in last  # h ends at 4.4375
     assert "|∂J/∂h| = 10.23" in h  # 8.875 × |(1, ½, ¼, ⅛)|
-    assert "to h (3 nodes of line 11), in earlier repeats of line 9" in s
+    assert "to h (3 nodes of line 11), in earlier repeats of the loop on line 9" in s
     assert "Sends 0.5547 to start" in s and "∂J/∂start = 0.5547" in leaves
     bars = [line.note for line in frames[4].lines if line.kind == "bar"]
     assert [bar.split()[-1] for bar in bars] == ["1.109", "2.219", "4.438", "8.875"]

@@ -287,4 +287,4 @@ def test_a_graph_that_was_pickled_before_there_was_code_still_loads():
     graph = pickle.loads((Path(__file__).parent / "before_code.pickle").read_bytes())
     assert graph.from_script and [w.label for w in graph.updated] == ["w"]
     assert graph.code is graph.rival is None and graph.stack(graph.output) == []
-    assert graph.find("w").grad == -8
+    assert graph.find("w").grad == -8 and graph.inconstant is None

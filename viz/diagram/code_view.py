@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from microbp.graph import MEASURE, Contrast, Graph, Node, Outline, Part, Site, Transfer, norm
 from microbp.support.text import counted, listing
 from viz.diagram import wording
 from viz.diagram.figure import Card, Figure, Label, Link
 from viz.diagram.layout import arrange, columns, slots_needed
-from viz.diagram.limits import EASY, MOST, too_large
+from viz.diagram.limits import EASY, MOST
 from viz.diagram.rival import WRONG, RivalRows
 from viz.diagram.wording import number
 
@@ -44,17 +45,21 @@ class CodeView:
             if outline.sources:
                 names = listing(list(dict.fromkeys(map(self._title, outline.sources))), 4)
                 self.left_out.append(f"Not drawn: what they send back to {names}.")
-        if (self.in_a_row and len(self.transfers) > LINKS_IN_A_ROW) or not self._fits():
-            if not outline.around:
-                raise too_large("code")
-            near = [t for t in self.transfers if self.key[t.target] == self.key[t.source] + 1]
-            far, self.transfers = len(self.transfers) - len(near), near
-            if far:
-                self.left_out.append(f"Not drawn: {counted(far, 'edge')} that skip a card.")
+        every = len(self.transfers)
+        if self.in_a_row and every > LINKS_IN_A_ROW:
+            self.transfers = [t for t in self.transfers if self._span(t) == 1]
+        while not self._fits():
+            self.transfers = sorted(self.transfers, key=self._span)[: len(self.transfers) // 2]
+        if far := every - len(self.transfers):
+            self.left_out.append(f"Not drawn: the longest {far:,} of {every:,} edges.")
+
+    def _span(self, transfer: Transfer) -> int:
+        return abs(self.key[transfer.target] - self.key[transfer.source])
 
     def _fits(self) -> bool:
         ends = [(self.key[t.source], self.key[t.target]) for t in self.transfers]
         pairs = [(min(pair), max(pair)) for pair in ends if pair[0] != pair[1]]
+        pairs += pairwise(range(len(self.parts))) if self.in_a_row else []
         slots = slots_needed(columns(len(self.parts), pairs), pairs)
         return len(pairs) <= MOST.links and slots <= MOST.slots
 
