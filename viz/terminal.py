@@ -26,7 +26,7 @@ _STYLES = {
     "rival": "bold red",
     "agrees": "dim",
 }
-_UNWRAPPED = ("source", "bar", "plain")
+_UNWRAPPED = ("source", "bar")
 
 
 def _panel(stepper: Stepper, width: int) -> tuple[str, list[Line]]:
@@ -65,13 +65,14 @@ def _rows(line: Line, console: Console, width: int, focused: bool = False) -> li
         # Wide letters, as in Chinese, can leave a row too long.
         fits = fixed or row.cell_len <= width - inset
         rows += [row] if fits else row.wrap(console, width - inset)
-    first = Text(("▸" if focused else "").ljust(inset), "bold")
-    return [(Text(" " * inset) if i else first) + row for i, row in enumerate(rows)]
+    margins = ["▸" if focused and not i else "" for i in range(len(rows))]
+    return [Text(mark.ljust(inset)) + row for mark, row in zip(margins, rows, strict=True)]
 
 
 def _board(stepper: Stepper, frame: Frame, console: Console, width: int, room: int) -> list[Text]:
     """What the frames before this one have left on the board, as far as there is room."""
-    frames, rows, phase = stepper.levels[-1], list["Text"](), frame.phase
+    frames, phase = stepper.levels[-1], frame.phase
+    rows: list[Text] = []
     for index in reversed(range(stepper.indices[-1] if frame.runs_on else 0)):
         earlier = frames[index]
         if not earlier.runs_on or phase == "problem":

@@ -28,7 +28,7 @@ def _chosen(lesson: Lesson, only: str | None) -> Lesson:
     first, last = int(span[1]), int(span[2] or span[1])
     if not 1 <= first <= min(last, len(lesson)):
         raise ValueError(f"--only takes a name or a range within 1-{len(lesson)}, not {only}")
-    return lesson[first - 1 : last]  # type: ignore[no-any-return]
+    return lesson[first - 1 : last]
 
 
 def _graphs(source: Source, pattern: bool, slip: str | None, lr: float | None) -> list[Graph]:

@@ -123,7 +123,8 @@ class _ChainRule:
         delta = self.book.upstream(node) if self.has_deltas else None
         chain = None if node is self.graph.output else write.chain(node, x)
         numbers: Callable[[int], Formula | None] = factors
-        remarks, sides = [self._textbook_remark(x, symbols)], [chain]
+        sides: list[Formula | None] = [chain]
+        remarks = [self._textbook_remark(x, symbols)]
         corner = ("a corner: a tie splits evenly" if flow.local else CORNER) * node.at_corner
         if str(symbols) in ("1", "−1"):
             upstream = delta or gradient

@@ -31,8 +31,11 @@ def _stops(write: Writer, kind: str, start: int) -> Iterator[Stop]:
     graph, words = write.graph, write.words
     if kind == "wrong":
         contrast = graph.rival and Contrast(graph, write.notation.name, write.digits)
-        if contrast and contrast.first and (index := step_of(graph, contrast.first)) >= start:
-            yield Stop(index, contrast.first, contrast.parting())
+        if contrast and (x := contrast.first):
+            index = step_of(graph, next(iter(graph.consumers(x)), x))  # which completes x
+            if index >= start:
+                parting = contrast.parting()
+                yield Stop(index, x, parting[0].lower() + parting[1:])
         return
     test = _TESTS[kind]
     for index, node in enumerate(graph.operations[start:], start):

@@ -135,7 +135,8 @@ def _again(graph: Graph, moved: dict[Node, float]) -> Graph:
         for field in fields(graph)
         if isinstance(held := getattr(graph, field.name), frozenset)
     }
-    return replace(graph, **sets | {"stale": frozenset()}, nodes=tuple(new.values()), rival=None)
+    sets["stale"] = frozenset()
+    return replace(graph, **sets, nodes=tuple(new.values()), rival=None)
 
 
 def _why_unknown(graph: Graph, new: dict[Node, float]) -> str:

@@ -93,7 +93,8 @@ def test_stepping_into_a_frame_and_out():
 
 def test_a_run_stops_in_the_nodes_view():
     graph = with_slip(snapshot(mazur()[0]), "no-slope", None)
-    assert "The two passes part" in show(Stepper(steps(graph, view="neurons")), "!")
+    text = show(Stepper(steps(graph, view="neurons")), "!")
+    assert "Stopped: the two passes part at s_p2" in text and "Step 2 of 9: z_p2" in text
 
 
 def test_a_formula_without_values_has_only_its_symbols():

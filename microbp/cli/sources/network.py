@@ -33,7 +33,7 @@ class Setup(NamedTuple):
 
     def mean_loss(self) -> Value:
         losses = self.losses()
-        return losses[0] if len(losses) == 1 else total(losses) / len(losses)  # type: ignore[no-any-return]
+        return losses[0] if len(losses) == 1 else total(losses) / len(losses)
 
 
 def _groups(option: str, text: str) -> list[list[float]]:
