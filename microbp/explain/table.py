@@ -12,6 +12,7 @@ from microbp.explain.textbook import Textbook
 from microbp.explain.updating import settings
 from microbp.explain.writing import ALPHA, ETA, Writer
 from microbp.graph import Name, Node, Unit, Update
+from microbp.graph.contrast import Contrast
 from microbp.support.text import ends
 
 MAX_LISTED = 17  # of one neuron's weights, or of its firings; more show their ends
@@ -32,6 +33,9 @@ class HomeworkTable:
         slopes = [Word("e"), Word("g′")] if writer.lecture else [Form("d", J, y), call("σ′", s)]
         of_units: Row = [Word("unit"), s, y, *slopes, Word("δ")] if graph.neurons else []
         of_weights: Row = [Word("weight" if graph.neurons else "leaf"), w, Form("d", J, w)]
+        self._contrast = graph.rival and Contrast(graph, writer.notation.name, writer.digits)
+        if self._contrast:
+            of_weights += [Word(self._contrast.label), Word("verdict")]
         if self._update:
             of_weights += [LAST_MOVE] * self._carries + [Word(f"new {w}")]
         self.header = of_units + of_weights
@@ -101,6 +105,14 @@ class HomeworkTable:
 
     def _weight(self, w: Node) -> Row:
         row: Row = [self._write.name(w), self._number(w.value), self._number(w.grad)]
+        if contrast := self._contrast:
+            theirs = contrast.rival.grads.get(w)
+            verdict = Word("wrong" if w in contrast.wrong else "right")
+            row += (
+                [None, None]
+                if theirs is None
+                else [Number(theirs, contrast.digits_for(w)), verdict]
+            )
         if self._update:
             moved = self._update.weights
             if self._carries:

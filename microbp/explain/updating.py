@@ -128,7 +128,7 @@ def new_loss(write: Writer, update: Update) -> Frame:
             f"down from {figure(old, digits)}" if new < old
             else f"up from {figure(old, digits)}" if new > old
             else "as before" if new == old
-            else "no number"
+            else "not a number"
         )  # fmt: skip
         result = equation(write.name(output), Number(new, digits))
         line = Line("rule", result, f"with the new weights: {verdict}")

@@ -1,5 +1,7 @@
 """`microbp step` on several rows, through successive updates, and in each view."""
 
+import re
+
 import pytest
 
 from microbp import MLP, SGD, squared_error, steps, total
@@ -100,3 +102,9 @@ def test_which_numbers_were_drawn():
 )  # fmt: skip
 def test_bad_input(command, line, message):
     assert (error := command(f"step {line}")).startswith("error: ") and message in error
+
+
+def test_the_table_shows_a_slips_gradients(command):
+    right, wrong = (command(f"step {NET} --table{slip}") for slip in ("", " --slip sign"))
+    grad = float(re.search(r"b_p +0.9 +(\S+)", right)[1])
+    assert re.search(rf"b_p +0.9 +{grad} +{-grad} +wrong", wrong)
