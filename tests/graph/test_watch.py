@@ -236,7 +236,7 @@ with watch():
 
 top = snapshot(h).outline
 print([p.title for p in top.sources], [p.title for p in top.inside(top.steps[1]).parts])
-print([p.title for p in top.parts])
+print([p.title for p in top.parts], top.parts[0].where)
 """
 
 
@@ -260,7 +260,7 @@ def test_in_the_cells_of_a_notebook():
         text=True,
     )
     assert "['net.w'] ['t = 0', 't = 1', 't = 2']" in run.stdout, run.stderr
-    assert "'s = self.w[0] * h + self.w[1]', 'return s.tanh()']" in run.stdout
+    assert "'s = self.w[0] * h + self.w[1]', 'return s.tanh()'] In[" in run.stdout
 
 
 def test_a_script_may_watch_and_draw_itself(command):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
+from math import ceil
 
 from microbp.graph import MEASURE, Contrast, Graph, Node, Outline, Part, Site, Transfer, norm
 from microbp.support.text import counted, listing
@@ -17,6 +18,7 @@ SIZE = "|grad|"
 FEW_LINES, MANY_LINES = 3, 8
 LABELLED_REPEATS = 4  # between more, the edges' numbers are in their tooltips
 WIDE_REPEATS = 16  # more than this are slim, and have their own numbers there too
+MAX_BARS = 40  # on a line's card; for more repeats, each is the largest of a few
 LINKS_IN_A_ROW = 40  # with more among repeats, only those between neighbours are drawn
 
 
@@ -96,13 +98,13 @@ class CodeView:
 
     def _thin_out(self, cards: list[Card], links: list[Link]) -> Iterator[str]:
         """Keep a long row narrow enough for a slide, and say what that has taken from it."""
-        if len(cards) > WIDE_REPEATS and self.parts[0].kind == "repeat":
+        if len(cards) > WIDE_REPEATS:
             first, last = (
                 f"{card.rows[SIZE]} at {card.name.base}" for card in (cards[0], cards[-1])
             )
             yield f"It goes from {first} to {last}."
-            for card in cards:
-                card.name, card.rows = Label(card.name.base.split()[-1]), {}
+            for card in cards:  # a group goes by its first repeat
+                card.name, card.rows = Label(card.name.base.split(" … ")[0].split()[-1]), {}
         if len(cards) > LABELLED_REPEATS and links:
             names = dict.fromkeys(t.variable or "results" for t in self.transfers)
             yield f"The edges hand on {wording.short(listing(list(names)))}."
@@ -148,7 +150,9 @@ class CodeView:
             card.bars = [self.outline.row.heights()[key]]
             card.tip += f"\n{SIZE} {rows[SIZE]}"
         elif (series := self.outline.series(part)[:1]) and series[0].varies:
-            card.bars, (loop, names, sizes) = series[0].heights(), series[0]
+            heights, (loop, names, sizes) = series[0].heights(), series[0]
+            stride = ceil(len(heights) / MAX_BARS)
+            card.bars = [max(heights[k : k + stride]) for k in range(0, len(heights), stride)]
             first, last = (f"{names[k]}: {self._size(sizes[k])}" for k in (0, -1))
             card.tip += f"\nbars for {loop.text if loop else ''}\n{first} … {last}"
         return card
@@ -189,6 +193,7 @@ class CodeView:
             kind = "carried"
             tip += "".join(f"\ncarried by line {site.line}: {site.text}" for site in loops)
         link = Link(key, source, target, lines, flow, "closed" if flow is None else kind, tip=tip)
+        link.restates = source.rows.get(SIZE) == text and source.role != "operation"
         link.returns = source.key >= target.key
         return link
 

@@ -51,6 +51,7 @@ class Link:
     tip: str = ""
     route: list[Point] = field(default_factory=list)  # a start, then three points a Bézier curve
     label_at: Point | None = None  # None where labels would crowd each other
+    restates: bool = False  # its label says nothing that its source's card does not
     returns: bool = False  # to its own card or to an earlier one, as only a loop can make it
 
 

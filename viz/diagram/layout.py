@@ -91,9 +91,8 @@ def _arrange(figure: Figure) -> None:
     label_room, label_across = [0.0] * len(stacks), dict[Link, float]()
     lead = [0.0] * len(stacks)  # before the labels, for the arrowhead of a link that returns
     for column, links in _grouped(labelled, [chains[k][0].column for k in labelled]).items():
-        links.sort(key=lambda link: leaves[link])
-        places = spaced([leaves[k] for k in links], [sizes[k][1] + 3 for k in links])
-        label_across.update(zip(links, places, strict=True))
+        passing = [slot for slot in stacks[column] if figure.of_code and not slot.card]
+        label_across |= _labels_apart({k: (leaves[k], sizes[k][1] + 3) for k in links}, passing)
         label_room[column] = max(sizes[link][0] for link in links) + 14
         lead[column] = 12 * any(link.returns for link in links)
 
@@ -137,12 +136,25 @@ def _arrange(figure: Figure) -> None:
             stops += [(along + side, label_across[link]) for side in (-half, half)]
             link.label_at = at(along, label_across[link])
         for slot in middle:
-            stops += [(side[slot.column], slot.across) for side in (clear, ends)]
+            past = (lead[slot.column] + label_room[slot.column]) * figure.of_code
+            stops += [(clear[slot.column], slot.across), (ends[slot.column] + past, slot.across)]
         if last.column in above:
             stops.append((clear[last.column], lands[link]))
         stops.append((starts[last.column], lands[link]))
         route = _curve(stops[::-1] if link.returns else stops, figure.dense and not middle)
         link.route = [at(*point) for point in route]
+
+
+def _labels_apart(
+    labels: dict[Link, tuple[float, float]], passing: list[Slot]
+) -> dict[Link, float]:
+    """Each label has a place that it wants, and a size. They also keep off the passing links."""
+    things: list[tuple[float, float, float, Link | None]]
+    things = [(wanted, size, 1, link) for link, (wanted, size) in labels.items()]
+    things += [(slot.across, 10, 1000, None) for slot in passing]
+    wanted, sizes, firmness, links = zip(*sorted(things, key=lambda thing: thing[0]), strict=True)
+    places = spaced(list(wanted), list(sizes), list(firmness))
+    return {link: place for link, place in zip(links, places, strict=True) if link}
 
 
 def _columns_of(figure: Figure, margins: Margins) -> dict[Card, int]:

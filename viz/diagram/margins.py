@@ -23,7 +23,7 @@ class Margins:
                 self.loops[link.source].append(link)
         # Leaves stand beside a line of code if they feed it alone, and it has no other such.
         ends = Counter(card for link in figure.links for card in (link.source, link.target))
-        own = [k for k in figure.links if ends[k.source] == 1 and k.source.role != "operation"]
+        own = [k for k in figure.links if ends[k.source] == 1 and k.restates]
         feeders = Counter(link.target for link in own)
         self.feeders = {
             link.target: link

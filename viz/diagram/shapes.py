@@ -99,7 +99,7 @@ def card_size(card: Card) -> Point:
     if card.shape == "code":
         lines = code_lines(card)
         rows = [text_width(f"{key} {text}", SMALL, bold=True) for key, text in card.rows.items()]
-        foot = text_width(card.caption, SMALL) + _bars_width(card) + max(rows) + 16
+        foot = text_width(card.caption, SMALL) + _bars_width(card) + max(rows) + 20
         width = max(foot, *(text_width(line, NUMBER) for line in lines))
         return width + 2 * PAD, 9 + 18 * len(lines) + ROW * len(rows) + 5
     rows = [KEY + text_width(text, NUMBER, key != "value") for key, text in card.rows.items()]
@@ -251,7 +251,7 @@ def _code(card: Card, ink: str, muted: str) -> list[Shape]:
     shapes += [Text(left, top + 18 * i, line, NUMBER, ink) for i, line in enumerate(lines)]
     y = bottom - foot + 1 + ROW / 2
     shapes.append(Text(left, y, card.caption, SMALL, muted))
-    room = max(text_width(text, SMALL, bold=True) for text in card.rows.values()) + 2
+    room = max(text_width(text, SMALL, bold=True) for text in card.rows.values()) + 5
     for i, (key, text) in enumerate(card.rows.items()):
         shapes.append(Text(right - room, y + ROW * i, key, SMALL, muted, "end"))
         shapes.append(Text(right, y + ROW * i, text, SMALL, _ink(text, ink), "end", True, key))

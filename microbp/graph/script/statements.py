@@ -4,6 +4,7 @@ import ast
 import dis
 import linecache
 import os
+import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -32,8 +33,8 @@ class Statement:
 class Source:
     """The statements of one file, by line."""
 
-    def __init__(self, filename: str, lines: tuple[str, ...]) -> None:
-        self.file, self._lines = printable(os.path.basename(filename)), lines
+    def __init__(self, file: str, lines: tuple[str, ...]) -> None:
+        self.file, self._lines = file, lines
         self._statements: dict[int, Statement] = {}
         self._origins: dict[int, str] = {}
 
@@ -154,17 +155,27 @@ class Source:
 
 
 def source_of(code: CodeType) -> Source:
-    linecache.checkcache(code.co_filename)
-    if source := _parsed(code.co_filename, tuple(linecache.getlines(code.co_filename))):
+    path, file = code.co_filename, _shown_name(code.co_filename)
+    linecache.checkcache(path)
+    if source := _parsed(path, file, tuple(linecache.getlines(path))):
         return source
-    source = Source(code.co_filename, ())
+    source = Source(file, ())
     source.read_bytecode(code)
     return source
 
 
+def _shown_name(path: str) -> str:
+    """A notebook's cell goes by In[3], as in its tracebacks."""
+    shell = (ipython := sys.modules.get("IPython")) and ipython.get_ipython()
+    name_cell = getattr(shell and shell.compile, "format_code_name", None)  # IPython 7 has none
+    cell = name_cell and name_cell(path)
+    return printable(cell[1] if cell else os.path.basename(path))
+
+
 @lru_cache(maxsize=256)
-def _parsed(filename: str, lines: tuple[str, ...]) -> Source | None:
-    source = Source(filename, lines)
+def _parsed(path: str, file: str, lines: tuple[str, ...]) -> Source | None:
+    """The path only keeps two copies of one file apart."""
+    source = Source(file, lines)
     try:
         source.read_text()
     except (SyntaxError, ValueError, RecursionError):  # the file is not what was compiled
