@@ -75,26 +75,6 @@ class Expression:
         return self.command
 
 
-class Fault(AssertionError):
-    """What a check found wrong. `expression` is the smallest case, where there is one."""
-
-    def __init__(self, message: str, expression: Expression | None = None) -> None:
-        super().__init__(message)
-        self.expression = expression
-
-
-@dataclass(frozen=True, repr=False)
-class Passed:
-    """What a check covered, having found no fault."""
-
-    summary: str
-    ops: list[str]
-    ok: bool = True
-
-    def __repr__(self) -> str:
-        return self.summary
-
-
 def show(x: float) -> str:
     return figure(x, 17)
 

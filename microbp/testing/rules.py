@@ -10,7 +10,8 @@ from microbp.calculus import entries, jvp
 from microbp.check.gradcheck import gradcheck
 from microbp.ops import Op
 from microbp.support.text import printable, show_call
-from microbp.testing.graphs import Fault, Passed, arity, try_op
+from microbp.testing.findings import Fault, Passed
+from microbp.testing.graphs import arity, try_op
 from microbp.value import Value
 
 

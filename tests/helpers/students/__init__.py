@@ -8,7 +8,6 @@ import linecache
 
 from helpers.students.engines import ENGINES
 from helpers.students.networks import NETWORKS
-from helpers.students.old import *  # noqa: F403
 
 STYLES = ENGINES | NETWORKS
 

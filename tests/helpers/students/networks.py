@@ -207,9 +207,45 @@ LOOP_BUGS = {
     "overwrite:update": [("for gb, gw in steps:", "for gb, gw in steps[-1:]:")],
 }
 
+# A class that takes a whole mini-batch at once, with one sample in each column.
+BATCHES = """\
+import numpy as np
+
+
+class Network:
+    def __init__(self, sizes):
+        rng = np.random.default_rng()
+        self.weights = [rng.normal(size=shape) for shape in zip(sizes[1:], sizes)]
+        self.biases = [np.zeros((len(w), 1)) for w in self.weights]
+
+    def backprop(self, X, Y):
+        def layer(k, A):
+            if k == len(self.weights):
+                return A - Y, [], []
+            out = 0.5 + 0.5 * np.tanh((self.weights[k] @ A + self.biases[k]) / 2)
+            error, db, dw = layer(k + 1, out)
+            D = error * (out - out**2)
+            return self.weights[k].T @ D, [D.sum(1, keepdims=True), *db], [D.dot(A.T), *dw]
+
+        return layer(0, X)[1:]
+
+    def update_mini_batch(self, batch, eta):
+        X, Y = map(np.hstack, zip(*batch))
+        db, dw = self.backprop(X, Y)
+        self.biases = [b - eta * d / X.shape[1] for b, d in zip(self.biases, db)]
+        self.weights = [w - eta * d / X.shape[1] for w, d in zip(self.weights, dw)]
+"""
+BATCH_BUGS = {
+    "no-transpose:BP4": [("D.dot(A.T)", "D.dot(A)")],
+    "no-upstream:BP2": [("self.weights[k].T @ D", "self.weights[k].T @ np.ones_like(D)")],
+    "sum-for-mean:update": [(" / X.shape[1]", "")],
+    "factor:update": [("eta * d", "2 * eta * d")],
+}
+
 NETWORKS = {
     "class": (CLASS, CLASS_BUGS),
     "function": (FUNCTION, FUNCTION_BUGS),
     "vectors": (VECTORS, VECTOR_BUGS),
     "loops": (LOOPS, LOOP_BUGS),
+    "batches": (BATCHES, BATCH_BUGS),
 }
