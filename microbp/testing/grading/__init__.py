@@ -1,0 +1,1 @@
+"""Grades students' files, each in a process of its own. That guards against accidents only."""
