@@ -15,6 +15,7 @@ from microbp.graph import Name, Node
 from microbp.support.text import figure
 
 ATOM = 9  # the precedence of what never needs brackets
+MAX_UNBROKEN = 70  # characters of plain text that surely fit a line of LaTeX
 
 
 class Formula:
@@ -90,6 +91,8 @@ class Word(Formula):
         return tex_word(self.name.base) + sup + sub
 
     def mathml(self) -> str:
+        if self is HALF:  # the mathematical fonts lack this character
+            return '<mfrac displaystyle="false"><mn>1</mn><mn>2</mn></mfrac>'
         base = _letters(self.name.base, r"Δ\w|\w′|\d+")
         sub = _letters(self.name.sub, r"([a-z]\d*){1,2}|[\d,]+")
         sup = _letters(self.name.raised, ".*")
@@ -181,7 +184,14 @@ _PATTERNS = {
 _SPELLINGS = {"sigmoid": "σ", "log": "ln"}
 _FENCE = '<mrow><mo stretchy="{2}">{0}</mo>{3}<mo stretchy="{2}">{1}</mo></mrow>'
 BREAK = r"\penalty900 "  # between two matrices, where a line breaks only if it must
-_TIMES = '<mo lspace="0.08em" rspace="0.08em">\u2062</mo>'  # invisible
+_OPERATORS = {
+    "@": '<mo lspace="0.08em" rspace="0.08em">\u2062</mo>',  # an invisible times
+    "⊙": '<mo largeop="false">⊙</mo>',  # which Firefox would set as large as a Σ
+}
+
+
+def _is_long(f: Formula) -> bool:
+    return len(str(f)) > MAX_UNBROKEN and not f.tall
 
 
 class Form(Formula):
@@ -240,10 +250,15 @@ class Form(Formula):
         return _PATTERNS[kind].text.format(*p)
 
     def latex(self) -> str:
+        """A long fraction, root or bracket is written so that a line can break inside it."""
         kind, p = self.kind, [part.latex() for part in self.parts]
+        flat = (kind == "/" or self.function == "sqrt") and _is_long(self)
         for i, part in enumerate(self.parts):
-            if self.bracketed(i, part, False):
-                p[i] = rf"\left({p[i]}\right)" if part.high else f"({p[i]})"
+            if self.bracketed(i, part, flat):
+                sizes = (r"\biggl", r"\biggr") if _is_long(part) else (r"\left", r"\right")
+                p[i] = "{1}({0}{2})".format(p[i], *sizes) if part.high else f"({p[i]})"
+        if flat:
+            return " / ".join(p) if kind == "/" else rf"\mathrm{{sqrt}}({p[0]})"
         if kind == "@":
             return (f" {BREAK}" if self.tall else " ").join(p)
         if kind in INFIX:
@@ -262,7 +277,7 @@ class Form(Formula):
             if self.bracketed(i, part, False):
                 p[i] = _FENCE.format("(", ")", str(part.high).lower(), p[i])
         if kind in INFIX:
-            sign = _TIMES if kind == "@" else f"<mo>{escape(INFIX[kind].text.strip())}</mo>"
+            sign = _OPERATORS.get(kind) or f"<mo>{escape(INFIX[kind].text.strip())}</mo>"
             return f"<mrow>{sign.join(p)}</mrow>"
         if kind == "call":
             name = _SPELLINGS.get(self.function, self.function)
