@@ -8,7 +8,8 @@ import typer
 
 from microbp.support.text import printable
 
-COMMANDS = ("demo", "step", "draw", "check", "train", "predict")  # cli/NAME.py defines NAME()
+# cli/NAME.py defines NAME().
+COMMANDS = ("demo", "step", "draw", "check", "train", "predict", "grade")
 
 
 def about() -> None:
