@@ -178,7 +178,7 @@ class NetworkView:
             first_stride, stride = (
                 max(size + 130, parts * (start / 2 + length / 2 + 8)) for start in (sizes[0], size)
             )
-            if self.sizes[0] > self.sizes[1]:  # there the labels stand near the neurons
+            if self.sizes[0] < self.sizes[1]:  # there the labels stand near the neurons
                 first_stride = stride
         breadth, start = (most - 1) * pitch + size, MARGIN + 12 + size / 2
         tall = max((16 * len(lines) + 2 for lines in biases.values()), default=0)

@@ -10,13 +10,13 @@ from functools import cache, partial
 
 from microbp import Value
 from microbp.explain import VIEWS, passes_of
-from microbp.graph import Graph, Weights, notation_named, snapshot
+from microbp.graph import Graph, Pass, Weights, notation_named, snapshot
 from microbp.support.arguments import digit_count, one_of, whole
 from microbp.support.collector import collector_paused
 from microbp.support.files import file_format, write_atomically
 from viz import notebook
 from viz.diagram.draw import DIRECTIONS, FOLDS, Diagram, draw
-from viz.page.decks import MOST_EDGES_OPENED, Decks
+from viz.page.decks import MOST_EDGES_OPENED, Decks, within
 from viz.page.player import document
 
 FORMATS = (".html", ".htm")
@@ -65,19 +65,35 @@ def walkthrough(
     `updates` and `pattern` are as for `steps`, and the other options as for `draw`.
     No `.data` and no `.grad` changes.
     """
-    notation, digits = notation_named(notation).name, digit_count(digits)
-    view, fold = view and one_of("view", view, VIEWS), one_of("fold", fold, FOLDS)
-    direction = direction and one_of("direction", direction, DIRECTIONS)
+    notation = notation_named(notation).name
     outputs = output if pattern and isinstance(output, Sequence) else [output]
     count = len(outputs) if updates is None else whole("updates", updates)
     if not 1 <= count <= MAX_UPDATES:
         raise ValueError(f"a page holds 1 to {MAX_UPDATES} updates, not {count:,}")
     graphs = [snapshot(each, weights, notation) for each in outputs]  # type: ignore[arg-type]
-    decks, after = Decks(passes_of(graphs, lr, momentum, updates), direction, fold, digits), None
-    if lr is not None and len(graphs) == 1 and decks.within(MOST_EDGES_OPENED):
+    passes, after = passes_of(graphs, lr, momentum, updates), None
+    if lr is not None and len(graphs) == 1 and within(passes, MOST_EDGES_OPENED):
         with suppress(ValueError):  # the graph does not determine that pass
             after = passes_of(graphs, lr, momentum, count + 1)[-1].graph
-    still = partial(
-        draw, graphs[0], direction=direction, notation=notation, fold=fold, digits=digits
-    )
-    return Page(document(decks.page(view, notation, after)), still)
+    return page_of(passes, notation, view, digits, direction=direction, fold=fold, after=after)
+
+
+@collector_paused()
+def page_of(
+    passes: Sequence[Pass],
+    notation: str = "lecture",
+    view: str | None = None,
+    digits: int = 4,
+    *,
+    direction: str | None = None,
+    fold: str = "auto",
+    after: Graph | None = None,
+) -> Page:
+    """The page of ready passes. Where all are of one graph, `after` is the pass that follows."""
+    notation, digits = notation_named(notation).name, digit_count(digits)
+    view = None if view is None else one_of("view", view, VIEWS)
+    direction = None if direction is None else one_of("direction", direction, DIRECTIONS)
+    fold, graph = one_of("fold", fold, FOLDS), passes[0].graph
+    data = Decks(passes, direction, fold, digits).page(view, notation, after)
+    still = partial(draw, graph, direction=direction, notation=notation, fold=fold, digits=digits)
+    return Page(document(data), still)

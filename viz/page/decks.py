@@ -29,6 +29,11 @@ MOST_EDGES_OPENED = 2000  # for neurons to open into their nodes, and for paths 
 Frames = dict[str, list[list[Frame]]]  # for each notation, those of each pass
 
 
+def within(passes: Sequence[Pass], edges: int) -> bool:
+    n = len(passes)
+    return not any(exceeds(each.graph, MAX_STEPS // n, edges // n) for each in passes)
+
+
 class Decks:
     def __init__(
         self, passes: Sequence[Pass], direction: str | None, fold: str, digits: int
@@ -36,17 +41,15 @@ class Decks:
         self.passes, self.direction, self.fold, self.digits = passes, direction, fold, digits
         self.data = PageData()
         self.writers = {n: [Writer(p.graph, n, digits) for p in passes] for n in NOTATIONS}
-        self.questions = [Questions(p, self.within(MOST_EDGES_FOR_SLIPS)) for p in passes]
+        self.opens = within(passes, MOST_EDGES_OPENED)
+        run_slips = within(passes, MOST_EDGES_FOR_SLIPS)
+        self.questions = [Questions(p, run_slips) for p in passes]
         self._cards: dict[tuple[str, int], tuple[Scenery, Timeline, int]] = {}
-
-    def within(self, edges: int) -> bool:
-        n = len(self.passes)
-        return not any(exceeds(p.graph, MAX_STEPS // n, edges // n) for p in self.passes)
 
     def page(self, view: str | None, notation: str, after: Graph | None) -> dict[str, Any]:
         """The page opens on `view`, and holds each other view that suits the graph. `after` is the
         pass that follows the last update, if the passes are all of one graph."""
-        graph, small = self.passes[0].graph, self.within(MAX_EDGES)
+        graph, small = self.passes[0].graph, within(self.passes, MAX_EDGES)
         if view is None:
             by_code = self.fold == "code" or (not small and graph.has_lines)
             view = "code" if by_code or (self.fold == "auto" and suits_code(graph)) else "nodes"
@@ -70,7 +73,6 @@ class Decks:
         return self.data.whole(title, view, notation)
 
     def _preface(self, view: str, notation: str, deck: list[Slide], small: bool) -> str:
-        said = markup.sections
         notes = [] if view == "symbols" else cautions(self.passes[0].graph, notation)
         if not small:
             notes.append("This graph is too large for the page to hold its other views.")
@@ -83,7 +85,8 @@ class Decks:
             note(text) for text in notes if markup.paragraph(note(text)) not in deck[0]["html"]
         ]
         return (
-            said(unsaid) + f'<section class="aside screen">{markup.paragraph(note(keys))}</section>'
+            markup.sections(unsaid)
+            + f'<section class="aside screen">{markup.paragraph(note(keys))}</section>'
         )
 
     def _code(self) -> dict[str, list[Slide]]:
@@ -121,7 +124,9 @@ class Decks:
                     more = {"pass": k, "at": len(deck), "picture": picture}
                     questions = self.questions[k].of(frame, notation)
                     deck.append(slide(frame, write, scenery, questions=questions, **more))
-                    if frame.inside and self.within(MOST_EDGES_OPENED):
+                    if questions:
+                        deck[-1]["given"] = self.questions[k].given(frame, write)
+                    if frame.inside and self.opens:
                         deck[-1] |= self._inside(frame.inside(), notation, k)
         if view == "nodes":
             self._link_passes(decks, after)

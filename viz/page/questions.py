@@ -4,8 +4,9 @@ from functools import cached_property
 from typing import Any
 
 from microbp.check.slips import SLIPS, Grads, WrongPass, wrong_answers, wrong_passes
-from microbp.explain import Formula, Frame, Number, Quantity
-from microbp.graph import Pass, notation_named
+from microbp.explain import Formula, Frame, Number, Quantity, Word, Writer
+from microbp.graph import Node, Pass, notation_named
+from microbp.support.text import figure
 from viz.page import markup
 
 MOST_ENTRIES = 4  # asked of one matrix
@@ -38,6 +39,19 @@ class Questions:
     def _wrong(self) -> list[WrongPass]:
         lr = self.update.lr if self.update else None
         return list(wrong_passes(self.graph, BY_HAND, lr=lr)) if self.run_slips else []
+
+    def given(self, frame: Frame, write: Writer) -> str:
+        """The numbers that the frame's rules name, and that a picture of neurons does not show."""
+        named = {str(x) for line in frame.lines if line.formula for x in line.formula.walk()
+                 if isinstance(x, Word)}  # fmt: skip
+        known = {str(write.name(t)): t.value for t in self._targets}
+        if self.update:
+            known |= {"η": self.update.lr, "α": self.update.momentum}
+        return ", ".join(f"{n} = {figure(x, write.digits)}" for n, x in known.items() if n in named)
+
+    @cached_property
+    def _targets(self) -> list[Node]:
+        return [leaf for leaf in self.graph.leaves if self.graph.role(leaf) == "target"][:100]
 
     def of(self, frame: Frame, notation: str) -> list[dict[str, Any]]:
         """`ask` is a question's place among the frame's asked numbers."""

@@ -20,12 +20,12 @@ class Camera {
 
   mount(svg) {
     this.svg = svg;
-    this.bounds = around([svg.getBBox()], 8);
+    this.bounds = around([svg.getBBox()], 6);
   }
 
   // The scale at which a picture's numbers are nearly as large as the panel's.
   get legible() {
-    return (0.9 * fontSize(this.frame)) / SMALLEST_TYPE;
+    return (0.89 * fontSize(this.frame)) / SMALLEST_TYPE;
   }
 
   fitting(box = this.bounds) {

@@ -193,7 +193,7 @@ class Player extends EventTarget {
     stage.draw(data, data.pictures[shown.picture], shown.at - (step >= open), step > open ? NOTHING : slide);
     if (step > open) return quiz.lock(stage.panel.write("Not yet"), step);
     const panel = stage.panel.write(slide.title, slide.html);
-    quiz?.pose(panel, step, stage.element.dataset.picture === "full");
+    quiz?.pose(panel, step, stage.element.dataset.picture === "full", slide.given);
   }
 
   render(glide) {

@@ -40,8 +40,9 @@ class Quiz {
     return [`✗ You wrote ${typed}.`, remark, cause, named.length === 1 && named[0].advice].filter(Boolean).join(" ");
   }
 
-  // Mark the step's answered questions, and pose its open one. `bare` hides the rule's numbers.
-  pose(panel, step, bare) {
+  // Mark the step's answered questions, and pose its open one. `bare` hides the rule's numbers,
+  // since they are in the picture, or else `given`.
+  pose(panel, step, bare, given) {
     const numbers = all(".ask", panel);
     for (const item of this.items.filter((each) => each.step === step)) {
       const number = numbers[item.question.ask], line = number.closest("p");
@@ -56,7 +57,7 @@ class Quiz {
       const hidden = bare && !item.hinted && !item.guesses.length;
       const worked = all(".worked", number.closest(".clause"));
       this.conceal(panel, numbers.slice(item.question.ask), hidden ? worked : []);
-      line.after(this.form(item, hidden && worked.length > 0));
+      line.after(this.form(item, hidden && worked.length > 0, bare && given));
       if (item.guesses.length) line.after(verdict("wrong", `${this.explain(item.guesses[0])} Try once more.`));
       return;
     }
@@ -75,7 +76,7 @@ class Quiz {
     number.classList.add("open");
   }
 
-  form(item, hint) {
+  form(item, hint, given) {
     const input = make("input", { id: "guess", value: item.typed ?? "", placeholder: "Your answer",
       autocomplete: "off", autocapitalize: "off", spellcheck: false, enterKeyHint: "done" });
     input.setAttribute("aria-label", `Your answer for ${item.question.name}`);
@@ -85,7 +86,7 @@ class Quiz {
     const row = buttonRow(input, button("check", "Check", check));
     if (hint) row.append(button("hint", "Hint", () => { item.hinted = true; this.changed(); }));
     row.append(button("reveal", "Show", () => this.giveUp([item])));
-    const count = `Question ${this.items.indexOf(item) + 1} of ${this.items.length}`;
+    const count = `Question ${this.items.indexOf(item) + 1} of ${this.items.length}${given ? `. Given: ${given}` : ""}`;
     return make("div", { id: "question" }, row, make("small", { id: "remark" }, item.remark || count));
   }
 

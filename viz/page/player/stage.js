@@ -29,12 +29,14 @@ class Stage {
   arrange(sizes) {
     const { element, camera } = this, { clientWidth: width, clientHeight: height } = element;
     if (!width || !height) return; // off screen; this runs again when there is room
-    let stacked = width < 520 || width < height, share = 0.42;
+    let stacked = width < 520 || width < height, share = stacked ? 0.42 : 0.57;
     if (this.picture) {
       camera.mount(this.picture.svg);
       const { bounds, legible } = camera, needed = (bounds.height * legible + 50) / height;
       const low = needed < 0.56 && bounds.width * legible > 0.6 * width && height > 400;
       if (low && !this.picture.drawing.map) [stacked, share] = [true, Math.max(needed, 0.3)];
+      const across = (bounds.width * legible + 2) / width; // a little more room may show it whole
+      if (!stacked && across < 0.69) share = Math.max(share, across);
     }
     element.classList.toggle("stacked", stacked);
     element.style.setProperty("--share", `${100 * share}%`);
