@@ -81,7 +81,12 @@ class _Frames:
             return self._title(part)
         if part.kind == "call":
             return f"the call {part.title}"
-        return f"line {part.site.line}" + (f" ({part.layer})" if part.layer else "")
+        return self.outline.line(part.site) + (f" ({part.layer})" if part.layer else "")
+
+    def _loop_name(self, site: Site) -> str:
+        if site.kind == "call":
+            return f"calls of {site.text}"
+        return f"repeats of the loop on {self.outline.line(site)}"
 
     def _extent(self, part: Part) -> str:
         text = counted(len(part.nodes), "node")
@@ -150,7 +155,7 @@ class _Frames:
         loops = [site for site in transfer.carriers if site]
         if loops and not self.outline.side_by_side:
             when = "this and earlier" if None in transfer.carriers else "earlier"
-            to += f", in {when} {listing(list(map(carrier_name, loops)))}"
+            to += f", in {when} {listing(list(map(self._loop_name, loops)))}"
         if transfer.size is None:
             return f"Sends nothing to {to}: the gates are closed."
         if len(grads) == 1:
@@ -164,7 +169,7 @@ class _Frames:
             yield from self._bars(self.outline.row, self.outline.parts.index(part))
         for k, series in enumerate(self.outline.series(part)):
             assert series.loop is not None
-            over = f"each of the {len(series.sizes):,} {carrier_name(series.loop)}"
+            over = f"each of the {len(series.sizes):,} {self._loop_name(series.loop)}"
             if k or self.outline.side_by_side or not series.varies:
                 known = [size for size in series.sizes if size is not None]
                 ends = dict.fromkeys(figure(f(known, default=0), 2) for f in (min, max))
@@ -185,7 +190,3 @@ class _Frames:
             yield Line("bar", None, row + "  ←" * (k == here))
         if stride > 1:
             yield note(f"These are {len(shown)} of the {count:,} (every=True or --all).")
-
-
-def carrier_name(site: Site) -> str:
-    return f"calls of {site.text}" if site.function else f"repeats of the loop on line {site.line}"

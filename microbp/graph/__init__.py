@@ -1,8 +1,9 @@
 """One backward pass, frozen as plain data. Every view and check reads this, and no live `Value`."""
 
-from microbp.graph.code import Scope, Site
-from microbp.graph.code_outline import MEASURE, Outline, Series, Transfer, norm
-from microbp.graph.code_parts import Part
+from microbp.graph.code.flow import MEASURE, Series, Transfer, norm
+from microbp.graph.code.outline import Outline
+from microbp.graph.code.scopes import Scope, Site
+from microbp.graph.code.splitting import Part
 from microbp.graph.contrast import Contrast
 from microbp.graph.descent import Pass, Update, descend, replay, update
 from microbp.graph.flows import Flow, Ledger

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from microbp.backward import gradients
-from microbp.graph.code import Code, Scope
-from microbp.graph.code_outline import Outline, outline
+from microbp.graph.code.outline import Outline, outline
+from microbp.graph.code.scopes import Code, Scope
 from microbp.graph.names import Names, notation_named
 from microbp.graph.neurons import Unit, find_neurons
 from microbp.graph.node import Node

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from microbp.backward import gradients, topological
-from microbp.graph.code_log import log
+from microbp.graph.code.log import log
 from microbp.graph.graph import Graph
 from microbp.graph.node import Node
 from microbp.support.branches import may_have_steered

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from microbp import Value, snapshot, watch
-from microbp.graph import code_log
+from microbp.graph.code import log as code_log
 
 
 def stack(graph, key):

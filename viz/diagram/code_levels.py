@@ -64,6 +64,7 @@ class CodeLevel:
         its last repeat, since the other repeats are much the same, and then the search widens.
         """
         yield (), self
+        todo: list[tuple[int, int, tuple[int, ...], CodeLevel]]
         todo = [(0, 0, (i,), self) for i in range(len(self.frames)) if self.can_open(i)]
         while todo:
             detours, depth, path, parent = heapq.heappop(todo)

@@ -37,7 +37,7 @@ class CodeView:
     def __init__(self, outline: Outline, notation: str, digits: int) -> None:
         self.outline, self.graph = outline, outline.graph
         self.notation, self.digits = notation, digits
-        self.rival = self.graph.rival and RivalRows(Contrast(self.graph, notation, digits))
+        self.rival = RivalRows(Contrast(self.graph, notation, digits)) if self.graph.rival else None
         self.in_a_row, self.left_out = outline.side_by_side, list[str]()
         self.parts = [*([] if self.in_a_row else outline.sources), *outline.parts]
         self.key = {part: k for k, part in enumerate(self.parts)}
@@ -163,9 +163,7 @@ class CodeView:
     def _caption(self, part: Part) -> str:
         if part.kind == "leaves":
             return self.outline.leaves_counted(part)
-        where = f"line {part.site.line}" if part.site else ""
-        if part.site and len(self.outline.files) > 1:
-            where = part.where
+        where = self.outline.line(part.site) if part.site else ""
         if part.kind == "outside":
             return f"from {where or 'outside'}"
         runs = f"{len(part.runs):,} runs" if len(part.runs) > 1 else ""

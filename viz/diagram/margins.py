@@ -59,13 +59,14 @@ class Margins:
     def place(self, card: Card, centre: Point, at: Callable[[float, float], Point]) -> None:
         middle, across = centre
         length, breadth = self.figure.extent(card.width, card.height)
-        if card in self._above:
-            link, top, side = self.feeders[card], middle - length / 2, across - self._above[card]
+        link = self.feeders.get(card)
+        if link and card in self._above:
+            top, side = middle - length / 2, across - self._above[card]
             leaves = link.source
             leaves.x, leaves.y = at(top - DROP - leaves.height / 2, side - leaves.width / 2)
             port = side - min(breadth / 2 - self._above[card], leaves.width) / 2
             link.route = straight(at(top - DROP, port), at(top, port))
-        elif link := self.feeders.get(card):
+        elif link:
             side = across - breadth / 2
             link.source.x, link.source.y = at(middle, side - ARROW - link.source.width / 2)
             link.route = straight(at(middle, side - ARROW), at(middle, side))

@@ -1,19 +1,17 @@
 """A laid-out figure as boxes, curves and texts, which every file format paints alike."""
 
 import math
-import re
-import textwrap
 from typing import NamedTuple
 
 from viz.diagram.figure import Card, Figure, Label, Link, Point
 from viz.diagram.style import ROLES, SCRIPT, Scale, text_width
-from viz.diagram.wording import number
+from viz.diagram.wording import code_lines, number
 
 HEAD, ROW, PAD, MARGIN = 28, 19, 9, 18  # a card's heading and rows; space inside and around
 NAME, NUMBER, SMALL = 17, 14, 12.5  # type sizes
 KEY = 42  # room for a row's key, such as "value"
 STACK = 8  # how far the sheets of a folded group stick out
-CODE_COLUMNS, GAUGE = 56, 140  # characters in a row of code; the height of a full gauge
+GAUGE = 140  # the height of a repeat's bar, when it is full
 WRONG = "✗ "  # before a rival's number that is not the right one
 
 
@@ -70,21 +68,6 @@ class Scene(NamedTuple):
 def name_width(name: Label, size: float = NAME) -> float:
     scripts = max(text_width(name.sub, size * SCRIPT), text_width(name.sup, size * SCRIPT))
     return text_width(name.base, size, bold=True) + scripts
-
-
-def code_lines(card: Card) -> list[str]:
-    """A line of code is broken at spaces, and cut short if it would take over three rows."""
-    text = card.name.base
-    if card.role == "weight":  # a name such as model.blocks[0].attention.key may break at a dot
-        rows = [""]
-        for word in re.findall(r" ?\.?[^. ]+|.", text):
-            rows += [""] * (len(rows[-1] + word) > CODE_COLUMNS // 2)
-            rows[-1] += word
-        if len(rows) <= 3 and all(0 < len(row) <= CODE_COLUMNS for row in rows):
-            return [row.strip() for row in rows]
-    rows = textwrap.wrap(text, CODE_COLUMNS, max_lines=3, placeholder=" …") or [""]
-    even = textwrap.wrap(text, len(text) // len(rows) + 8, break_long_words=False)
-    return even if len(even) == len(rows) and len(text) < 3 * CODE_COLUMNS - 24 else rows
 
 
 def _bars_width(card: Card) -> float:

@@ -2,15 +2,17 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from microbp.explain import Application, Formula, Number, Word
 from microbp.graph import Graph, Name, Names, Node, Words
 from microbp.support.text import figure, printable
-from viz.diagram.figure import Label
+from viz.diagram.figure import Card, Label
 
 MAX_TEXT = 60  # characters of a name on a card; its tooltip has the rest
+CODE_COLUMNS = 56  # characters in a row of code
 UNREACHED = "none"  # in place of a gradient that no open path delivered
 
 
@@ -40,6 +42,21 @@ def short(text: object) -> str:
 
 def label(name: Name) -> Label:
     return Label(short(name.base), short(name.sub), name.raised)
+
+
+def code_lines(card: Card) -> list[str]:
+    """A line of code is broken at spaces, and cut short if it would take over three rows."""
+    text = card.name.base
+    if card.role == "weight":  # a name such as model.blocks[0].attention.key may break at a dot
+        rows = [""]
+        for word in re.findall(r" ?\.?[^. ]+|.", text):
+            rows += [""] * (len(rows[-1] + word) > CODE_COLUMNS // 2)
+            rows[-1] += word
+        if len(rows) <= 3 and all(0 < len(row) <= CODE_COLUMNS for row in rows):
+            return [row.strip() for row in rows]
+    rows = textwrap.wrap(text, CODE_COLUMNS, max_lines=3, placeholder=" …") or [""]
+    even = textwrap.wrap(text, len(text) // len(rows) + 8, break_long_words=False)
+    return even if len(even) == len(rows) and len(text) < 3 * CODE_COLUMNS - 24 else rows
 
 
 def family(names: Sequence[Name]) -> Label:

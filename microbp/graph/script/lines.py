@@ -15,8 +15,8 @@ from types import CodeType, FrameType
 from typing import Any
 from weakref import WeakSet
 
-from microbp.graph.code import Scope, Site, Variable
-from microbp.graph.code_log import log
+from microbp.graph.code.log import log
+from microbp.graph.code.scopes import Scope, Site, Variable
 from microbp.graph.script.statements import Source, Statement, source_of
 from microbp.support.branches import note_branch
 from microbp.support.text import printable
@@ -78,7 +78,9 @@ class LineTracer:
         resumed = frame.f_trace  # a generator keeps its place in its loops
         call = resumed if isinstance(resumed, Call) and resumed.tracer is self else None
         call = call or Call(self, frame, source)
-        call.begin(frame, caller, caller and caller.scope_of_call(self._site(frame, caller)))
+        call.begin(
+            frame, caller, caller.scope_of_call(self._site(frame, caller)) if caller else None
+        )
         return call
 
     def adopt(self, frame: FrameType) -> "Call":

@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 from itertools import count
 from types import CodeType
 
-from microbp.graph.code import Site
+from microbp.graph.code.scopes import Site
 from microbp.support.text import printable
 
 MAX_TEXT = 200  # characters

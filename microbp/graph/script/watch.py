@@ -7,12 +7,12 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from microbp.graph.code_log import log
+from microbp.graph.code.log import log
 from microbp.graph.script.lines import Call, LineTracer, is_followed, is_users
 from microbp.graph.script.variables import held_nodes
 from microbp.value import Value
 
-Trace = Callable[[FrameType, str, Any], Any]
+Trace = Callable[[FrameType, Any, Any], Any]
 _open = threading.RLock()
 
 
@@ -116,9 +116,10 @@ class _Both:
 
     def __call__(self, frame: FrameType, event: str, argument: Any) -> "_Both":
         self.ours(frame, event, argument)
-        if self.theirs:
-            result = self.block.pass_on(self.theirs, frame, event, argument)
-            self.theirs = self.theirs and (result or self.theirs)  # unless they have just left
+        if theirs := self.theirs:
+            result = self.block.pass_on(theirs, frame, event, argument)
+            if result and self.theirs is theirs:  # they may have just left
+                self.theirs = result
         if event == "return":
             self.block.shared.pop(frame, None)
         return self

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from microbp.graph.code import Code, Scope, Variable
+from microbp.graph.code.scopes import Code, Scope, Variable
 from microbp.value import Value
 
 MAX_REMEMBERED = 1_000_000  # entries of each kind; past that, the older half is forgotten

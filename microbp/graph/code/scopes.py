@@ -38,11 +38,11 @@ class Scope(NamedTuple):
 
 
 class Variable(NamedTuple):
-    """A line assigned a node to `name`, or a list that has the node at `index`, such as "[2]"."""
+    """A line assigned a node to `name`, or a list that has the node at `indices`, such as "[2]"."""
 
     scope: Scope
     name: str
-    index: str = ""
+    indices: str = ""
 
 
 class Code(NamedTuple):

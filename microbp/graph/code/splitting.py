@@ -9,7 +9,7 @@ from itertools import chain
 from operator import attrgetter
 from typing import Literal
 
-from microbp.graph.code import Code, Scope, Site
+from microbp.graph.code.scopes import Code, Scope, Site
 from microbp.graph.node import Node
 
 Runs = dict[Scope | None, list[Node]]  # the nodes of each run, in forward order

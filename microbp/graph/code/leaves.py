@@ -6,7 +6,7 @@ from itertools import chain
 from operator import attrgetter
 from typing import TypeVar
 
-from microbp.graph.code_parts import Part
+from microbp.graph.code.splitting import Part
 from microbp.graph.node import Node
 from microbp.support.text import listing
 

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Set
 from itertools import chain, combinations
 
-from microbp.graph import code_parts
-from microbp.graph.code import Code, Scope, Site
-from microbp.graph.code_parts import Part, Runs
+from microbp.graph.code import splitting
+from microbp.graph.code.scopes import Code, Scope, Site
+from microbp.graph.code.splitting import Part, Runs
 from microbp.graph.node import Node
 
 MAX_CARDS = 40  # the picture aims for no more
@@ -30,7 +30,7 @@ class Model:
         self._callers = Counter(site.function for site in {site for _, site in paths})
 
     def parts(self) -> list[Part]:
-        parts = code_parts.lines(self.code, {None: self.nodes})
+        parts = splitting.lines(self.code, {None: self.nodes})
         tried: set[Part] = set()
         while len(parts) < 2 * MAX_CARDS and (todo := [p for p in parts if p not in tried]):
             part = max(todo, key=lambda part: (part.kind != "loop", len(part.nodes)))
@@ -59,13 +59,13 @@ class Model:
     def _opened(self, line: Part, too_few: bool) -> list[Part]:
         if line.kind != "line":
             return []
-        calls = code_parts.calls(self.code, line)
+        calls = splitting.calls(self.code, line)
         chosen = [call for call in calls if self._is_model(call, too_few)]
         if not chosen:
             return []
         parts = []
-        for piece in code_parts.pieces(line, calls[: calls.index(chosen[-1]) + 1]):
-            parts += code_parts.lines(self.code, piece.runs) if piece in chosen else [piece]
+        for piece in splitting.pieces(line, calls[: calls.index(chosen[-1]) + 1]):
+            parts += splitting.lines(self.code, piece.runs) if piece in chosen else [piece]
         return parts
 
     def _is_model(self, call: Part, too_few: bool) -> bool:
@@ -80,21 +80,21 @@ class Model:
         # Two entries may be just a weight and a bias, in a block that is used all over.
         if entries > 2 or (entries == 2 and self._callers[function] == 1):
             return True
-        scope = users and self.code.made_in[users[0].order]
-        return bool(scope) and self._has_layers(call.runs, scope.stack()[len(around) + 1 :])
+        scope = self.code.made_in[users[0].order] if users else None
+        return scope is not None and self._has_layers(call.runs, scope.stack()[len(around) + 1 :])
 
     def _has_layers(self, runs: Runs, way: list[Scope]) -> bool:
         while way and way[-1].site.kind != "loop":
             way.pop()
         for scope in way:
-            runs = code_parts.split(self.code, runs)[0][scope.site]
+            runs = splitting.split(self.code, runs)[0][scope.site]
             if scope.site.kind == "loop" and self._layers(Part("loop", "", runs, scope.site)):
                 return True
         return False
 
     def _layers(self, loop: Part) -> list[Part]:
         """Its repeats, if each has weights of its own and hands several nodes to the next."""
-        layers = code_parts.by_repeat(loop).get(loop.scope, []) if loop.scope else []
+        layers = splitting.by_repeat(loop).get(loop.scope, []) if loop.scope else []
         if not 2 <= len(layers) <= MAX_LAYERS:
             return []
         used = [set(chain(*(node.operands for node in layer.nodes))) for layer in layers]

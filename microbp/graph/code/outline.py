@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from microbp.graph import code_parts
-from microbp.graph.code import Scope, Site
-from microbp.graph.code_leaves import leaf_parts
-from microbp.graph.code_model import MAX_CARDS, Model
-from microbp.graph.code_parts import Part
+from microbp.graph.code import splitting
+from microbp.graph.code.flow import Gradient, Series, Transfer, carrier, norm, send
+from microbp.graph.code.leaves import leaf_parts
+from microbp.graph.code.model import MAX_CARDS, Model
+from microbp.graph.code.scopes import Scope, Site
+from microbp.graph.code.splitting import Part
 from microbp.graph.node import Node
 from microbp.graph.roles import is_data
 from microbp.support.collector import collector_paused
@@ -25,59 +24,6 @@ if TYPE_CHECKING:
 
 MAX_LINES, MAX_REPEATS, MAX_NODES = 150, 64, 40  # in one outline; more are put in groups
 FEW_NODES = 16  # a run with no more than this opens straight into its nodes
-MEASURE = "A gradient's size is its Euclidean norm: the root of the sum of its squares."
-
-Gradient = dict[Node, float | None]  # None where every edge is closed
-
-
-def norm(grads: Collection[float | None]) -> float | None:
-    """None if no gradient passes at all. `hypot` keeps a vanishing one from underflowing."""
-    known = [grad for grad in grads if grad is not None]
-    return None if not known else math.nan if any(map(math.isnan, known)) else math.hypot(*known)
-
-
-@dataclass(eq=False)
-class Transfer:
-    """What `target` sends back to one variable of `source`."""
-
-    source: Part
-    target: Part
-    variable: str  # or "" if there is none
-    grads: Gradient = field(default_factory=dict)
-    # The loops that carry it from one repeat to a later one; None for edges within a repeat.
-    carriers: dict[Site | None, None] = field(default_factory=dict)
-
-    @cached_property
-    def size(self) -> float | None:
-        return norm(self.grads.values())
-
-
-class Series(NamedTuple):
-    """The size of the gradient that arrives at a part, in each repeat of one loop."""
-
-    loop: Site | None  # None for the parts of an outline
-    names: list[str]
-    sizes: list[float | None]
-
-    @property
-    def spread(self) -> float:
-        """How many powers of ten lie between the smallest and the largest."""
-        powers = [math.log10(size) for size in self.sizes if size and math.isfinite(size)]
-        return max(powers, default=0) - min(powers, default=0)
-
-    @property
-    def varies(self) -> bool:
-        return self.spread > 1e-9 or len({bool(size) for size in self.sizes}) > 1
-
-    def heights(self) -> list[float]:
-        """From 0 to 1, on a log scale, since gradients shrink by factors. 0 is for no gradient."""
-        top = max((size for size in self.sizes if size and math.isfinite(size)), default=1.0)
-        decades = 1.1 * max(self.spread, 1)
-        return [
-            0 if not size else 1 + (math.log10(size) - math.log10(top)) / decades
-            if math.isfinite(size) else 1
-            for size in self.sizes
-        ]  # fmt: skip
 
 
 class Outline:
@@ -111,9 +57,13 @@ class Outline:
         """The size of the gradient that arrives at each of the parts."""
         return Series(None, [part.title for part in self.parts], list(map(self.size, self.parts)))
 
+    def line(self, site: Site) -> str:
+        """line 12; or model.py:12, if the pass runs through several files."""
+        return f"line {site.line}" if len(self._files) == 1 else f"{site.file}:{site.line}"
+
     @cached_property
-    def files(self) -> set[str]:
-        return {scope.site.file for scope in self.code.scopes}
+    def _files(self) -> set[str]:
+        return self.around._files if self.around else {s.site.file for s in self.code.scopes}
 
     def find(self, key: str) -> Part:
         """By a line's number, or by its text or that text's beginning. A loop also goes by its
@@ -154,19 +104,19 @@ class Outline:
     def _finer(self, part: Part) -> list[Part]:
         scope, nodes = part.scope, part.nodes
         if part.members:
-            return code_parts.grouped(list(part.members), MAX_NODES)
+            return splitting.grouped(list(part.members), MAX_NODES)
         if len(part.runs) > 1:
-            return code_parts.grouped(code_parts.repeats(part), MAX_REPEATS)
+            return splitting.grouped(splitting.repeats(part), MAX_REPEATS)
         if scope and scope.site.kind != "line":
-            lines = code_parts.lines(self.code, part.runs)
+            lines = splitting.lines(self.code, part.runs)
             lines = [line for line in lines if line.kind != "loop" or _repeats(line)]
-            return code_parts.grouped(lines, MAX_LINES)
-        if scope and (calls := code_parts.calls(self.code, part)):
-            return code_parts.pieces(Part("line", scope.site.text, part.runs, scope.site), calls)
+            return splitting.grouped(lines, MAX_LINES)
+        if scope and (calls := splitting.calls(self.code, part)):
+            return splitting.pieces(Part("line", scope.site.text, part.runs, scope.site), calls)
         ends = self.arrived(part) if len(nodes) > FEW_NODES else {}
         results = {node: self.variable(node, part, indexed=True) for node in ends}
-        parts = code_parts.stretches(nodes, results)
-        return code_parts.grouped(parts if len(parts) > 1 else code_parts.singles(nodes), MAX_NODES)
+        parts = splitting.stretches(nodes, results)
+        return splitting.grouped(parts if len(parts) > 1 else splitting.singles(nodes), MAX_NODES)
 
     # What arrives at a part
 
@@ -187,7 +137,7 @@ class Outline:
                 for user in (user for user in users if user not in within):
                     for _, x, local in user.edges():
                         if x is node:
-                            _add(grads, x, user, local)
+                            send(grads, x, user, local)
         return grads
 
     def size(self, part: Part) -> float | None:
@@ -202,7 +152,7 @@ class Outline:
 
         found = [
             Series(scope.site, [p.title for p in repeats], list(map(size, repeats)))
-            for scope, repeats in code_parts.by_repeat(part).items()
+            for scope, repeats in splitting.by_repeat(part).items()
             if part.kind != "loop" or scope is part.scope
         ]
         return sorted(found, key=lambda series: -series.spread)
@@ -283,7 +233,7 @@ class Outline:
             variables = tuple([v for v in variables if v.scope.site in part.sites][:1])
         if not variables:
             return ""
-        return variables[-1].name + variables[-1].index * indexed
+        return variables[-1].name + variables[-1].indices * indexed
 
     @cached_property
     @collector_paused()
@@ -306,9 +256,9 @@ class Outline:
                             met[x] = transfers.get(key) or transfers.setdefault(key, Transfer(*key))
                             if earlier not in carriers:
                                 apart = source.layer != target.layer  # the cards show that
-                                carriers[earlier] = None if apart else _carrier(earlier, run)
+                                carriers[earlier] = None if apart else carrier(earlier, run)
                             met[x].carriers[carriers[earlier]] = None
-                        _add(met[x].grads, x, node, local)
+                        send(met[x].grads, x, node, local)
         return list(transfers.values())
 
 
@@ -327,24 +277,8 @@ def outline(graph: Graph) -> Outline:
     made = {x for x in graph.leaves if made_in[x.order] and x.origin in passing} - weights
     nodes = [node for node in graph.nodes if node.op or node in made]
     held = {x for x in graph.leaves if x in weights or (x not in made and not is_data(x))}
-    return Outline(graph, code_parts.grouped(Model(graph.code, nodes, held).parts(), MAX_LINES))
+    return Outline(graph, splitting.grouped(Model(graph.code, nodes, held).parts(), MAX_LINES))
 
 
 def _repeats(loop: Part) -> bool:
     return any(run and run.repeat for run in loop.runs) and len(loop.runs) > 1
-
-
-def _add(grads: Gradient, x: Node, user: Node, local: float | None) -> None:
-    if user.grad is None or local is None:
-        grads.setdefault(x, None)
-    else:
-        grads[x] = (grads.get(x) or 0.0) + user.grad * local
-
-
-def _carrier(earlier: Scope | None, later: Scope | None) -> Site | None:
-    """The loop, or the repeated call, that has moved on between these two runs."""
-    if earlier and later:
-        for a, b in zip(earlier.stack(), later.stack(), strict=False):
-            if a is not b:
-                return a.site if a.site == b.site else None
-    return None
