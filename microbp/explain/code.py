@@ -81,7 +81,12 @@ class _Frames:
             return self._title(part)
         if part.kind == "call":
             return f"the call {part.title}"
-        return f"line {part.site.line}" + (f" ({part.layer})" if part.layer else "")
+        return self.outline.line(part.site) + (f" ({part.layer})" if part.layer else "")
+
+    def _loop_name(self, site: Site) -> str:
+        if site.kind == "call":
+            return f"calls of {site.text}"
+        return f"repeats of the loop on {self.outline.line(site)}"
 
     def _extent(self, part: Part) -> str:
         text = counted(len(part.nodes), "node")
@@ -113,12 +118,13 @@ class _Frames:
         results: dict[str, list[Node]] = {}
         for node in self.outline.arrived(part):
             results.setdefault(self.outline.variable(node, part), []).append(node)
-        for name, nodes in results.items():
+        for nodes in results.values():
             remark = "the pass starts here"
             if senders := self.outline.senders(nodes):
                 places = listing(list(dict.fromkeys(map(self._place, senders))), 4)
                 at = f" at {len(nodes):,} nodes," if len(nodes) > 1 else ""
                 remark = f"arrives{at} from {places}"
+            name = self.outline.variable(nodes[0], part, indexed=len(nodes) == 1)
             yield self._gradient(name, part, remark, nodes)
 
     def _sent(self, part: Part) -> Iterator[Line]:
@@ -133,22 +139,28 @@ class _Frames:
 
     def _transfer(self, transfer: Transfer) -> str:
         source, grads = transfer.source, list(transfer.grads.values())
-        if source.kind == "leaves":
+        if source.kind == "leaves" and len(grads) == 1:
+            to = self.write.words.name(*transfer.grads)
+        elif source.kind == "leaves":
             to = f"{self._title(source)} ({self.outline.leaves_counted(source, len(grads))})"
         elif source.kind == "node":
             to = self._title(source)
         else:
             name = source.title if source.kind == "outside" and source.named else transfer.variable
+            if len(grads) == 1:
+                (x,) = transfer.grads
+                name = self.outline.variable(x, self.outline.maker(x), indexed=True)
             nodes = f"{counted(len(grads), 'node')} of {self._place(source)}"
             to = f"{name} ({nodes})" if name else nodes
         loops = [site for site in transfer.carriers if site]
         if loops and not self.outline.side_by_side:
             when = "this and earlier" if None in transfer.carriers else "earlier"
-            to += f", in {when} {listing(list(map(carrier_name, loops)))}"
+            to += f", in {when} {listing(list(map(self._loop_name, loops)))}"
         if transfer.size is None:
             return f"Sends nothing to {to}: the gates are closed."
-        amount = grads[0] if len(grads) == 1 else transfer.size
-        return f"Sends {figure(amount or 0.0, self.write.digits)} to {to}."
+        if len(grads) == 1:
+            return f"Sends {figure(grads[0] or 0.0, self.write.digits)} to {to}."
+        return f"Sends a gradient of size {figure(transfer.size, self.write.digits)} to {to}."
 
     def _repeats(self, part: Part) -> Iterator[Line]:
         """The loop along which the gradient changes most gets a bar for each repeat."""
@@ -157,7 +169,7 @@ class _Frames:
             yield from self._bars(self.outline.row, self.outline.parts.index(part))
         for k, series in enumerate(self.outline.series(part)):
             assert series.loop is not None
-            over = f"each of the {len(series.sizes):,} {carrier_name(series.loop)}"
+            over = f"each of the {len(series.sizes):,} {self._loop_name(series.loop)}"
             if k or self.outline.side_by_side or not series.varies:
                 known = [size for size in series.sizes if size is not None]
                 ends = dict.fromkeys(figure(f(known, default=0), 2) for f in (min, max))
@@ -178,7 +190,3 @@ class _Frames:
             yield Line("bar", None, row + "  ←" * (k == here))
         if stride > 1:
             yield note(f"These are {len(shown)} of the {count:,} (every=True or --all).")
-
-
-def carrier_name(site: Site) -> str:
-    return f"repeats of line {site.line}" if site.kind == "loop" else f"calls of {site.text}"

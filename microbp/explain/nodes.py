@@ -18,6 +18,7 @@ from microbp.explain.textbook import CORNER, Textbook
 from microbp.explain.updating import (
     SEE_ALL,
     batch_gradient,
+    batch_rule,
     largest,
     move_lines,
     new_loss,
@@ -122,7 +123,8 @@ class _ChainRule:
         delta = self.book.upstream(node) if self.has_deltas else None
         chain = None if node is self.graph.output else write.chain(node, x)
         numbers: Callable[[int], Formula | None] = factors
-        remarks, sides = [self._textbook_remark(x, symbols)], [chain]
+        sides: list[Formula | None] = [chain]
+        remarks = [self._textbook_remark(x, symbols)]
         corner = ("a corner: a tie splits evenly" if flow.local else CORNER) * node.at_corner
         if str(symbols) in ("1", "−1"):
             upstream = delta or gradient
@@ -176,8 +178,8 @@ class _ChainRule:
         if not self.has_deltas:
             return ""
         if unit and x is unit.s:
-            name = f"this is {self.book.upstream(x)}"
-            return name if write.lecture else f"{self.book.delta_equation(unit)}: {name}"
+            name = f"= {self.book.upstream(x)}"
+            return name if write.lecture else f"{name}, {self.book.delta_equation(unit)}"
         is_weight = self.graph.role(x) in ("weight", "leaf")
         if is_weight and not write.lecture and self.book.upstream(self.node):
             return "BP3" if str(slope) in ("1", "−1") else "BP4"
@@ -231,8 +233,7 @@ def _of_weights(
 def batch_frames(write: Writer, every: bool) -> Sequence[Frame]:
     if write.graph.samples == 1:
         return []
-    how = "sum" if write.batch.divisor == 1 else "mean"
-    title = f"The batch's gradient is the {how} of its samples' gradients"
+    title = batch_rule(write)
     return _of_weights(write.graph, "backward", title, lambda w: [batch_gradient(write, w)], every)
 
 
