@@ -1,20 +1,18 @@
 """A laid-out figure as boxes, curves and texts, which every file format paints alike."""
 
 import math
-import re
-import textwrap
 from typing import NamedTuple
 
 from viz.diagram.figure import Card, Figure, Label, Link, Point
 from viz.diagram.style import ROLES, SCRIPT, Scale, text_width
-from viz.diagram.wording import number
+from viz.diagram.wording import code_lines, number
 
 HEAD, ROW, PAD, MARGIN = 28, 19, 9, 18  # a card's heading and rows; space inside and around
 NAME, NUMBER, SMALL = 17, 14, 12.5  # type sizes
 KEY = 42  # room for a row's key, such as "value"
 STACK = 8  # how far the sheets of a folded group stick out
-CODE_COLUMNS, GAUGE = 56, 90  # characters in a row of code; the height of a full gauge
-WRONG = "≠ "  # before a rival's number that is not the right one
+GAUGE = 140  # the height of a repeat's bar, when it is full
+WRONG = "✗ "  # before a rival's number that is not the right one
 
 
 class Box(NamedTuple):
@@ -72,21 +70,6 @@ def name_width(name: Label, size: float = NAME) -> float:
     return text_width(name.base, size, bold=True) + scripts
 
 
-def code_lines(card: Card) -> list[str]:
-    """A line of code is broken at spaces, and cut short if it would take over three rows."""
-    text = card.name.base
-    if card.role == "weight":  # a name such as model.blocks[0].attention.key may break at a dot
-        rows = [""]
-        for word in re.findall(r" ?\.?[^. ]+|.", text):
-            rows += [""] * (len(rows[-1] + word) > CODE_COLUMNS // 2)
-            rows[-1] += word
-        if len(rows) <= 3 and all(0 < len(row) <= CODE_COLUMNS for row in rows):
-            return [row.strip() for row in rows]
-    rows = textwrap.wrap(text, CODE_COLUMNS, max_lines=3, placeholder=" …") or [""]
-    even = textwrap.wrap(text, len(text) // len(rows) + 8, break_long_words=False)
-    return even if len(even) == len(rows) and len(text) < 3 * CODE_COLUMNS - 24 else rows
-
-
 def _bars_width(card: Card) -> float:
     return min(5 * len(card.bars), 90)
 
@@ -95,11 +78,11 @@ def card_size(card: Card) -> Point:
     if card.shape == "gauge":
         texts = [card.name.base, *card.rows.values()]
         width = max(text_width(text, NUMBER, bold=True) for text in texts)
-        return max(width + PAD, 72), HEAD + GAUGE + ROW * len(card.rows) + 14
+        return max(width + PAD, 72 if card.rows else 28), HEAD + GAUGE + ROW * len(card.rows) + 14
     if card.shape == "code":
         lines = code_lines(card)
         rows = [text_width(f"{key} {text}", SMALL, bold=True) for key, text in card.rows.items()]
-        foot = text_width(card.caption, SMALL) + _bars_width(card) + max(rows) + 16
+        foot = text_width(card.caption, SMALL) + _bars_width(card) + max(rows) + 20
         width = max(foot, *(text_width(line, NUMBER) for line in lines))
         return width + 2 * PAD, 9 + 18 * len(lines) + ROW * len(rows) + 5
     rows = [KEY + text_width(text, NUMBER, key != "value") for key, text in card.rows.items()]
@@ -251,7 +234,7 @@ def _code(card: Card, ink: str, muted: str) -> list[Shape]:
     shapes += [Text(left, top + 18 * i, line, NUMBER, ink) for i, line in enumerate(lines)]
     y = bottom - foot + 1 + ROW / 2
     shapes.append(Text(left, y, card.caption, SMALL, muted))
-    room = max(text_width(text, SMALL, bold=True) for text in card.rows.values()) + 2
+    room = max(text_width(text, SMALL, bold=True) for text in card.rows.values()) + 5
     for i, (key, text) in enumerate(card.rows.items()):
         shapes.append(Text(right - room, y + ROW * i, key, SMALL, muted, "end"))
         shapes.append(Text(right, y + ROW * i, text, SMALL, _ink(text, ink), "end", True, key))
@@ -270,7 +253,9 @@ def _gauge(card: Card, ink: str, muted: str) -> list[Shape]:
     shapes: list[Shape] = [
         Box(x, card.y + HEAD / 2 - 1.5, card.width - 6, card.height - HEAD - 3, "card"),
         Text(x, top + HEAD / 2 + 0.5, card.name.base, NUMBER, ink, "middle", bold=True),
-        _bar(x, base, GAUGE * card.bars[0], 26, "size" if ink == "ink" else ink),
+        _bar(
+            x, base, GAUGE * card.bars[0], 26 if card.rows else 14, "size" if ink == "ink" else ink
+        ),
     ]
     for i, (key, text) in enumerate(card.rows.items()):
         y = base + 3 + ROW * (i + 0.5)
