@@ -9,7 +9,7 @@ import typer
 from microbp.support.text import printable
 
 # cli/NAME.py defines NAME().
-COMMANDS = ("demo", "step", "draw", "check", "train", "predict", "grade")
+COMMANDS = ("demo", "step", "draw", "check", "train", "predict", "grade", "lab")
 
 
 def about() -> None:

@@ -1,6 +1,7 @@
 """What Graphviz reads and does: a figure's DOT source, and a scene painted as PNG or PDF."""
 
 import os
+import sys
 import threading
 from collections.abc import Mapping
 from html import escape
@@ -17,7 +18,9 @@ _turn = threading.Lock()  # Graphviz keeps global state
 
 
 def run(source: str, program: str, form: str) -> bytes:
-    """Run the Graphviz that pygraphviz carries, in this process."""
+    """Run the Graphviz that pygraphviz carries, in this process; or in a browser, Viz.js's."""
+    if sys.platform == "emscripten":
+        return _run_in_browser(source, program, form)
     with _turn:
         graph = load_graphviz().AGraph(string=source)
         graph.has_layout = True
@@ -32,6 +35,16 @@ def run(source: str, program: str, form: str) -> bytes:
             os.dup2(stderr, 2)
             os.close(stderr)
             graph.close()
+
+
+def _run_in_browser(source: str, program: str, form: str) -> bytes:
+    import js  # type: ignore[import-not-found]
+
+    if form in ("png", "pdf"):
+        raise ValueError("in a browser, a diagram can be saved as .svg, but not as .png or .pdf")
+    if not hasattr(js, "graphviz"):
+        raise ImportError("in a browser, this picture needs Viz.js: load it as docs/lab.md shows")
+    return js.graphviz.renderString(source, engine=program, format=form).encode()
 
 
 def _literal(text: str) -> str:

@@ -29,6 +29,7 @@ DEFAULTS = {
     "seed": "0",
     "epochs": "1000",
 }
+USUAL_VALUES = {"w": 0.5, "x": 2.0, "b": -0.3}  # in a formula. Any other name starts as 1
 # There is also a field for each number that has been edited: "let.w" for a formula's w, "weight.3"
 # for a network's fourth, and "x.0" and "t.0" for the row whose pass is shown.
 MAX_FIELD = 200_000  # characters

@@ -12,17 +12,19 @@ from microbp.nn import ACTIVATIONS, LOSSES
 from microbp.support.arguments import whole
 from microbp.support.text import counted, figure
 from viz.diagram.draw import Diagram, draw
+from viz.diagram.shapes import compose
 from viz.diagram.style import THEMES
 from viz.diagram.svg import to_svg
 from viz.lab import charts
 from viz.lab.experiment import MAX_EPOCHS, STARTS, TASKS, Experiment, identity
-from viz.lab.fields import DEFAULTS, Fields, Mistake, blaming
+from viz.lab.fields import DEFAULTS, USUAL_VALUES, Fields, Mistake, blaming
 from viz.lab.lessons import LESSONS
+from viz.page import page_of
+from viz.page.data import COLOURS
 
 SLICE = 0.06  # seconds of training in one answer
 KEPT = 6  # experiments
 BATCH_SHOWN = 8  # rows; of a larger batch, one row's pass is stepped through
-_COLOURS = {name: f"var(--{name})" for name in THEMES["light"]}
 
 
 class Lab:
@@ -80,8 +82,10 @@ def _catalogue() -> dict[str, Any]:
     }
 
 
-def _svg(diagram: Diagram) -> str:
-    return to_svg(diagram.scene, _COLOURS)
+def _picture(diagram: Diagram) -> dict[str, Any]:
+    """The page sets the legend itself, at a size that does not shrink with the picture."""
+    svg = to_svg(compose(diagram.figure, legend=False), COLOURS)
+    return {"svg": svg, "measure": diagram.figure.measure, "notes": diagram.figure.notes}
 
 
 def _editable(field: str, graph: Graph, leaf: Node, notation: str) -> dict[str, Any]:
@@ -90,8 +94,6 @@ def _editable(field: str, graph: Graph, leaf: Node, notation: str) -> dict[str, 
 
 
 def _page(one: Pass, notation: str, view: str, title: str) -> dict[str, Any]:
-    from viz.page import page_of
-
     return {"html": page_of([one], notation, view).html, "title": title}
 
 
@@ -101,14 +103,14 @@ class _Formula:
         with blaming("formula"):
             leaves = snapshot(read_formula(fields.texts["formula"], {}, symbolic=True)).leaves
             names = [leaf.label for leaf in leaves if leaf.label and math.isnan(leaf.value)]
-            values = {name: fields.number(f"let.{name}", name, default=1.0) for name in names}
+            values = {x: fields.number(f"let.{x}", x, USUAL_VALUES.get(x, 1.0)) for x in names}
             self.graph = snapshot(read_formula(fields.texts["formula"], values, symbolic=True))
         self.leaves = [leaf for leaf in self.graph.leaves if leaf.label in values]
 
     def shown(self) -> dict[str, Any]:
         graph, notation = self.graph, self.notation
         with blaming("formula"):
-            picture = _svg(draw(graph, notation=notation))
+            picture = _picture(draw(graph, notation=notation))
         inputs = [_editable(f"let.{leaf.label}", graph, leaf, notation) for leaf in self.leaves]
         return {"picture": picture, "inputs": inputs}
 
@@ -157,8 +159,8 @@ class _Run:
             "behind": self.behind,
             "fault": self._fault() if self.at_fault else "",
             "loss": figure(moment.mean_loss()),
-            "caption": f"{self._whose()}: its loss is {figure(self.graph.output.value)}",
-            "picture": _svg(draw(experiment.net, self.graph, notation=self.notation, digits=3)),
+            "caption": self._whose(),
+            "picture": _picture(draw(experiment.net, self.graph, notation=self.notation, digits=3)),
             "inputs": self._fields("x", self.x) + self._fields("t", self.t),
             "weights": self._fields("weight", experiment.net.parameters()) if with_weights else [],
             "curve": charts.error_curve(experiment),

@@ -4,7 +4,8 @@ import { $, count } from "./dom.js";
 import { showNumbers } from "./form.js";
 import { drawOutputs } from "./outputs.js";
 
-const SMALLEST = 0.62, LARGEST = 1.7; // the picture's scale; below the first it scrolls
+const LEGIBLE = 0.55, LARGEST = 1.7; // the picture's scale. Below the first, it shows only the flow
+const WIDE = 2.2; // times its height
 
 // `names` are those of a lesson's runs. Gives the update at an x of the error curve.
 export function display(answer, names) {
@@ -28,12 +29,18 @@ export function display(answer, names) {
 
 const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
-function showPicture(markup) {
+// A wide picture goes above the charts, and any other beside them.
+function showPicture({ svg: markup, measure, notes }) {
   const frame = $("picture"), { scrollLeft, scrollTop } = frame;
   frame.innerHTML = markup;
-  const svg = frame.querySelector("svg"), { width, height } = svg.viewBox.baseVal, room = canvasOf(frame);
-  const zoom = room.em / 14, fits = Math.min((room.width - 2) / width, (room.height - 2) / height);
-  const scale = Math.min(LARGEST * zoom, Math.max(fits, Math.min(SMALLEST * zoom, (room.height - 16) / height)));
+  $("measure").textContent = measure;
+  $("notes").textContent = notes.join(" ");
+  const svg = frame.querySelector("svg"), { width, height } = svg.viewBox.baseVal;
+  $("board").classList.toggle("wide", width > WIDE * height);
+  const room = canvasOf(frame), natural = room.em / 14;
+  const fits = Math.min((room.width - 2) / width, (room.height - 2) / height, LARGEST * natural);
+  const scale = frame.classList.contains("enlarged") ? Math.max(1.3 * natural, 1.5 * fits) : fits;
+  frame.classList.toggle("wordless", scale < LEGIBLE * natural && document.body.dataset.kind === "network");
   Object.assign(svg.style, { width: `${width * scale}px`, height: `${height * scale}px`, maxWidth: "none" });
   frame.scrollTo(scrollLeft, scrollTop);
 }

@@ -215,6 +215,8 @@ function connectControls() {
   // Browsers limit how often a page may write its address, so a drag or a held key writes it once.
   for (const type of ["click", "change", "keyup"]) addEventListener(type, () => playing || !$("notice").hidden || remember(false));
 
+  $("picture").onclick = () => { $("picture").classList.toggle("enlarged"); paint(); };
+  $("picture").onkeydown = ({ key }) => { if (key === "Enter") $("picture").click(); };
   $("step").onclick = () => visit({ ...state, stepping: true });
   $("leave").onclick = $("walkthrough").oncancel = () => visit({ ...state, stepping: false });
   const night = matchMedia("(prefers-color-scheme: dark)");

@@ -4,8 +4,8 @@ import { $, colour, make } from "./dom.js";
 
 const CLASSES = ["negative", "positive", "input-rim", "loss-rim", "weight-rim", "mixed"];
 const TITLES = {
-  regions: "Decision regions", surface: "The output, and the targets as dots",
-  curve: "The output, and the targets as dots", against: "Output against target",
+  regions: "Decision regions", surface: "Output, and targets as dots",
+  curve: "Output, and targets as dots", against: "Output against target",
 };
 const classColour = (k) => colour(CLASSES[k % CLASSES.length]);
 const range = (numbers) => [Math.min(...numbers), Math.max(...numbers)];
