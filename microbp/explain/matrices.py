@@ -39,7 +39,8 @@ from microbp.explain.writing import ALPHA, ETA, Writer
 from microbp.graph import Node, Update
 from microbp.support.text import listing
 
-MAX_SMALL = 3  # units in a layer whose δ is found within one frame
+MAX_TALL = 3  # layers whose weights share a frame
+MAX_SMALL = 9  # entries of a batch's δ that is found within one frame
 
 
 def matrices(write: Writer, update: Update | None, every: bool) -> Sequence[Frame]:
@@ -47,7 +48,7 @@ def matrices(write: Writer, update: Update | None, every: bool) -> Sequence[Fram
     layers = range(len(view.net.layers))
     return [
         view.problem(update),
-        *map(view.given, layers),
+        *(view.given(layers[start : start + MAX_TALL]) for start in layers[::MAX_TALL]),
         *map(view.forward, layers),
         view.loss(),
         *(frame for l in reversed(layers) for frame in view.delta(l)),
@@ -92,10 +93,15 @@ class _Frames:
         lines += [Line("forward", Form(",", *settings(update)))] if update else []
         return Frame("problem", "The matrix form", [*lines, *net.cautions(), *self.write.cautions])
 
-    def given(self, l: int) -> Frame:
-        w, b = self.m.w[l], self.m.b[l]
-        line = self.m.stated([w.name, b.name] if self.net.layers[l].has_bias else [w.name])
-        return Frame("problem", f"{self.net.title(l)}: the weights", [line], w.nodes + b.nodes)
+    def given(self, layers: range) -> Frame:
+        lines, nodes = [], []
+        for l in layers:
+            w, b = self.m.w[l], self.m.b[l]
+            lines.append(
+                self.m.stated([w.name, b.name] if self.net.layers[l].has_bias else [w.name])
+            )
+            nodes += w.nodes + b.nodes
+        return Frame("problem", "The weights", lines, nodes)
 
     def forward(self, l: int) -> Frame:
         net, m, layer, g = self.net, self.m, self.net.layers[l], self.net.activations[l]
@@ -148,7 +154,7 @@ class _Frames:
             ending = ", so it has no 1/N" if net.loss.mean else ""
             first.append(note(f"Column {SAMPLE} is of sample {SAMPLE}'s own loss{ending}."))
         title = net.title(l) if self.lecture else f"BP{1 if is_last else 2}, layer {l + 2}"
-        if rest and len(net.layers[l].weights) > MAX_SMALL:
+        if rest and net.samples > 1 and len(net.layers[l].firings) > MAX_SMALL:
             yield self.frame("backward", f"{title}: the error", first, l)._replace(nodes=())
             first = []
         yield self.frame("backward", f"{title}: δ", first + rest, l)

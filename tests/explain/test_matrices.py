@@ -157,7 +157,7 @@ def test_a_large_network_shows_the_ends_of_its_matrices(monkeypatch):
     monkeypatch.setattr(Number, "__init__", lambda *a, **k: made.append(make(*a, **k)))
     S = steps(J, "nielsen", view="matrices", lr=3)
     text = str(S)
-    assert len(made) < 1000 and "w^2 is 30 × 784" in text
+    assert len(made) < 1000 and "(30 by 784, and 30 by 1)" in text
     assert max(map(len, text.splitlines())) <= 80
     line = next(x for frame in S for x in frame.lines if str(x).startswith("∂C/∂w^2"))
     shown = [x.value for x in line.formula.parts[-1].parts]

@@ -57,14 +57,14 @@ class Arrays:
             raise LookupError
         return result
 
-    def _size(self, name: Formula) -> str:
-        """The shape of a matrix whose middle is left out."""
-        shape = self._arrays[name].shape
-        return f"{name} is {shape[0]} × {shape[1]}" if max(shape) > self.most else ""
-
     def stated(self, names: Sequence[Formula], remark: str = "") -> Line:
+        """Each name and its matrix; and their shapes, if a middle is left out."""
+        shapes = [self._arrays[name].shape for name in names]
+        if max(map(max, shapes)) > self.most:
+            sizes = ", and ".join(f"{rows} by {columns}" for rows, columns in shapes)
+            remark = f"{sizes}; {remark}" if remark else sizes
         formula = joined(",", [Form("=", name, self._shown(name)) for name in names])
-        return Line("forward", formula, "; ".join(filter(None, [remark, *map(self._size, names)])))
+        return Line("forward", formula, remark)
 
     def _working(self, name: Formula, sides: Sequence[Formula], rule: Formula | None) -> Formula:
         """sides = rule = the rule in numbers = the named matrix."""
