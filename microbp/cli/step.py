@@ -3,7 +3,7 @@
 import re
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -66,7 +66,9 @@ def step(
         Path | None,
         Option("--output", "-o", metavar="FILE", help="Write .html, .md, .tex or .txt instead."),
     ] = None,
-    view: Annotated[str, Option(metavar="NAME", help=f"{', '.join(VIEWS)}.")] = "nodes",
+    view: Annotated[
+        str | None, Option(metavar="NAME", help=f"{', '.join(VIEWS)}. The first is the default.")
+    ] = None,
     lr: Annotated[float | None, Option(metavar="η", help="Also show the update.")] = None,
     momentum: Annotated[
         float, Option(metavar="α", help="Add α times the last Δw to each update.")
@@ -94,7 +96,8 @@ def step(
     digits: Annotated[int, Option(metavar="N", help="Significant digits.")] = 4,
 ) -> None:
     """Step through the backward pass of SOURCE. Piped, it prints every step."""
-    view, until = one_of("--view", view, VIEWS), until and one_of("--until", until, STOPS)
+    view = None if view is None else one_of("--view", view, VIEWS)
+    until = None if until is None else one_of("--until", until, STOPS)
     if lr is not None:
         real("--lr", lr, positive=True)
     real("--momentum", momentum, below=1)
@@ -104,7 +107,7 @@ def step(
         raise ValueError("--slip needs another view: a derivation has no numbers to compare")
     graphs = _graphs(source, pattern, slip, lr)
     passes = passes_of(graphs, lr, momentum, None if source.graph.valueless else updates)
-    lesson = lesson_of(passes, source.notation, digits, view)
+    lesson = lesson_of(passes, source.notation, digits, view or "nodes")
     if table or leaf or until:
         lesson.writer.needs_values()
     if leaf and len(passes) > 1:
@@ -121,11 +124,10 @@ def step(
             import viz
 
             lesson.writer.needs_values()
-            chosen = {"momentum": momentum, "updates": updates, "pattern": pattern}
-            options: dict[str, Any] = {name: x for name, x in chosen.items() if x}
-            options |= {"view": view} if view != "nodes" else {}
-            shown: Any = graphs if pattern else graphs[0]
-            viz.walkthrough(shown, lr, source.notation, digits=digits, **options).save(output)
+            viz.walkthrough(
+                graphs if pattern else graphs[0], lr, source.notation, digits=digits, view=view,
+                momentum=momentum, updates=updates, pattern=pattern,
+            ).save(output)  # fmt: skip
         elif table and len(passes) > 1:
             raise ValueError("a table's file holds one update: print the tables of several instead")
         elif table:

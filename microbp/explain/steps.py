@@ -71,9 +71,7 @@ class Steps(Lesson):
         digits: int,
         given: Callable[[Node], Any] = lambda node: node,
     ) -> None:
-        passes = [Pass(passes, None)] if isinstance(passes, Graph) else passes
         super().__init__(passes, notation, digits, "nodes")
-        self.ledger = self.writer.ledger
         self._given = given
 
     @cached_property

@@ -147,20 +147,17 @@ class Writer:
         value = Number(node.value, self.digits) if with_value or not symbols else None
         return equation(self.name(node), symbols, value)
 
-    def losses(self, with_values: bool = False) -> list[Form]:
+    def losses(self) -> list[Form]:
         """The output's definition, and one sample's loss if that is another node."""
         sample = next(filter(is_loss, self.graph.nodes), self.graph.output)
-        return [self.definition(x, with_values) for x in dict.fromkeys([self.graph.output, sample])]
+        return [
+            self.definition(x, with_value=False) for x in dict.fromkeys([self.graph.output, sample])
+        ]
 
     def delta_rule(self, loss: Formula) -> Form:
         """δ = −∂J/∂s, or δ = ∂C/∂z."""
         slope = Form("d", loss, Word(self.notation.sum))
         return equation(Word("δ"), Form("neg", slope) if self.lecture else slope)
-
-    @cached_property
-    def heading(self) -> list[Line]:
-        """The loss's definition and value, and what a reader must know before the first step."""
-        return [Line("forward", loss) for loss in self.losses(with_values=True)] + self.warnings
 
     @cached_property
     def warnings(self) -> list[Line]:

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import viz
 from microbp import MLP, SGD, squared_error, steps, total
 from microbp.cli.sources import open_source
 
@@ -108,3 +109,13 @@ def test_the_table_shows_a_slips_gradients(command):
     right, wrong = (command(f"step {NET} --table{slip}") for slip in ("", " --slip sign"))
     grad = float(re.search(r"b_p +0.9 +(\S+)", right)[1])
     assert re.search(rf"b_p +0.9 +{grad} +{-grad} +wrong", wrong)
+
+
+@pytest.mark.parametrize("pattern", [False, True])
+def test_the_page_gets_the_view_and_the_updates(command, tmp_path, pattern):
+    options = {"view": "neurons", "momentum": 0.6, "updates": 3, "pattern": pattern}
+    line = f"step {NET} {TYPED} --lr .9 --momentum .6 --updates 3 --view neurons -o a.html"
+    command(line + " --pattern" * pattern)
+    source = open_source("2-2-1", weights=".1,.2,.3,.4,.5,.6,.7,.8,.9", x="0,1;1,0", t="1;0")
+    page = viz.walkthrough(source.rows() if pattern else source.graph, 0.9, **options)
+    assert (tmp_path / "a.html").read_text("utf-8") == page.html

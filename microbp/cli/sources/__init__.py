@@ -210,7 +210,7 @@ def takes_source(command: Callable[..., None], draws: bool = False) -> Callable[
         if _needs_graphviz(arguments["source"], arguments.get("output")):
             load_graphviz()
         given = {name: arguments.pop(name) for name in shared}
-        seed, symbolic = given["seed"], draws or arguments.get("view", "").lower() == "symbols"
+        seed, symbolic = given["seed"], draws or str(arguments.get("view")).lower() == "symbols"
         if draws and "seed" not in _ACCEPTS[_kind(given["source"].strip())]:
             given["seed"] = None
         source = replace(open_source(**given, symbolic=symbolic), seed=seed or 0)
