@@ -5,6 +5,7 @@ import random
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from microbp import Value, dot, snapshot, watch
@@ -135,6 +136,22 @@ def test_a_tied_table_is_one_card_and_closed_gates_and_nans_show():
         J = x[0] * math.inf + x[1] * math.nan
     top = snapshot(J).outline
     assert math.isnan(top.size(top.parts[0]))
+
+
+def test_arrays_of_values_are_variables_too():
+    W = np.array([[Value(1), Value(2)], [Value(3), Value(4)]])
+    with watch():
+        h = W @ [1.0, 2.0]
+        J = h @ h
+    top = snapshot(J).outline
+    assert [t.variable or t.source.title for t in top.transfers] == ["W", "h"]
+
+
+def test_a_long_function_is_opened_however_many_cards_it_makes(tmp_path):
+    body = "".join(f"    x = x * w[{i}]\n" for i in range(50))
+    script = "from microbp import Value\nw = [Value(1) for _ in range(50)]\n"
+    (tmp_path / "a.py").write_text(f"{script}def f(x):\n{body}    return x\nf(2).backward()\n")
+    assert len(run_script(str(tmp_path / "a.py"), [], 1).outline.parts) == 50
 
 
 def test_very_many_repeats_are_grouped_and_tiny_gradients_keep_their_size():

@@ -39,6 +39,10 @@ def is_users(filename: str) -> bool:
     return (os.path.isfile(path) or filename in linecache.cache) and not in_library
 
 
+def is_array_of_objects(x: Any) -> bool:
+    return type(x).__name__ == "ndarray" and x.dtype == object and x.ndim > 0
+
+
 def is_followed(frame: FrameType) -> bool:
     """Whether a tracer is following this frame's lines already."""
     return any(each.running and each.running.frame is frame for each in _tracers)
@@ -228,7 +232,7 @@ class Call:
                 if isinstance(x := self.tracer.value_of(item), Value):
                     if x.order > self._since:
                         log.result(x.order, Variable(self.scope, name, index))
-                elif isinstance(item, (list, tuple)):
+                elif isinstance(item, (list, tuple)) or is_array_of_objects(item):
                     # A long list that gains one node must not be searched each time.
                     room = max(0, 4 * (self.tracer.now - self._since) - len(todo))
                     todo += [(f"{index}[{i}]", part) for i, part in enumerate(item[:room])]

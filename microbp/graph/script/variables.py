@@ -8,7 +8,7 @@ from itertools import islice
 from types import FrameType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-from microbp.graph.script.lines import is_users
+from microbp.graph.script.lines import is_array_of_objects, is_users
 from microbp.value import Value
 
 MAX_SEARCHED = 1_000_000  # objects
@@ -58,7 +58,7 @@ def _search(
 
 
 def _parts(name: str, x: Any) -> Iterator[tuple[str, Any]]:
-    if type(x).__name__ == "ndarray" and x.dtype == object:
+    if is_array_of_objects(x):
         x = x.tolist()
     if isinstance(x, (list, tuple, set, frozenset, deque)):
         if not _PLAIN.issuperset(map(type, x)):  # a data set is passed over quickly
@@ -76,9 +76,14 @@ def _parts(name: str, x: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _is_users_or_ours(x: Any) -> bool:
-    """Whether this is a module, class or object of the script's, or a network or optimizer."""
+    """Whether this is a module, class or object of the script's, or a network or optimizer.
+
+    Another library's network, such as micrograd's, is known by its `parameters` method.
+    """
     if isinstance(x, ModuleType):
         return is_users(vars(x).get("__file__") or "")
+    if callable(getattr(type(x), "parameters", None)):
+        return True
     home = (x if isinstance(x, type) else type(x)).__module__
     file = getattr(sys.modules.get(home), "__file__", None)
     if file is None:  # a notebook and a prompt have none
