@@ -25,8 +25,10 @@ class Crash(NamedTuple):
 
     @property
     def cause(self) -> tuple[str, str]:
-        """Equal for two crashes that are one fault. An endless recursion stops at any line."""
-        return self.kind, "" if self.kind == "RecursionError" else self.place
+        """Equal for two crashes that are one fault."""
+        if self.kind == "RecursionError":  # an endless recursion stops at any of its lines
+            return self.kind, ""
+        return self.kind, self.message if self.kind == "NameError" else self.place
 
     @property
     def sentences(self) -> tuple[str, ...]:

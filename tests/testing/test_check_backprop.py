@@ -58,6 +58,8 @@ def test_one_bug_is_one_fault_with_its_own_slip_and_an_example_that_shows_it(sty
     ("style", "bugs"),
     [
         ("class", ["sign:BP1", "no-transpose:BP2", "wrong-layer:BP4"]),
+        ("class", ["no-slope:BP1", "?BP3"]),
+        ("class", ["no-transpose:BP2", "?BP3"]),
         ("class", ["no-slope:BP2", "sum-for-mean:update"]),
         ("function", ["factor:BP1", "updated-weights:BP2"]),
         ("function", ["no-transpose:BP4", "no-slope:BP2", "?reversed"]),
@@ -97,6 +99,7 @@ def test_weights_that_are_updated_in_place_are_that_slip_alone():
     [
         ("function", "return weight_grads, bias_grads", "pass", "but it returns None"),
         ("function", "insert(0, delta)", "insert(0, None)", "nabla_b[0] should be an array"),
+        ("function", "insert(0, delta)", "insert(0, delta.sum())", "BP3 is wrong in layer 2"),
         ("function", "v * (1 - v)", "v * (1 + v)", "look first at σ′"),
         ("function", "(W @ a[-1] + b)", "(W @ a[-1] - b)", "look first at the forward pass"),
         ("function", "delta @ a[i].T", "delta.T @ a[i]", "should have shape (2, 2)"),

@@ -105,6 +105,7 @@ def test_a_crash_has_its_line():
 @pytest.mark.parametrize(
     ("extra", "says"),
     [
+        ("del math", "The forward pass of exp and tanh raises"),
         ("Value.relu = lambda self: None", "does the method end with a return?"),
         ("Value.relu = lambda self: max(self.data, 0)", "J should be a node, but it is 2"),
         ("Value.__pow__ = lambda self, k: Value(self.dat**k)", "no attribute 'dat'"),

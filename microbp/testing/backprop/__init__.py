@@ -21,7 +21,7 @@ def check_backprop(f: Any, *, examples: int = 30, seed: int = 0) -> Passed:
     """
     __tracebackhide__ = True
     review = examine(f, whole("examples", examples), whole("seed", seed, 0))
-    raise_any(review.subject.name, review.findings)
+    raise_any(review.name, review.findings)
     return passed(review)
 
 
@@ -29,14 +29,15 @@ def examine(f: Any, examples: int, seed: int) -> Review:
     # These load NumPy, which check_engine can do without.
     from microbp.testing.backprop.cases import cases
     from microbp.testing.backprop.review import Review
+    from microbp.testing.backprop.runs import Runs
     from microbp.testing.backprop.subject import Subject
 
     with quietly():
-        return Review(Subject(f), cases(examples, seed))
+        return Review(Runs(Subject(f), cases(examples, seed)))
 
 
 def passed(review: Review) -> Passed:
-    summary = f"{review.subject.name} follows BP1 to BP4 on {len(review.verdicts):,} networks."
+    summary = f"{review.name} follows BP1 to BP4 on {len(review.verdicts):,} networks."
     if review.update.ran:
         summary += " Its update_mini_batch is right too."
     return Passed(summary, ["sigmoid"])

@@ -4,6 +4,7 @@ By BP3 the biases' gradients are the learner's own δ. Each equation is held aga
 from that δ, so an error in one is not counted again in all that come after it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ class Layout(NamedTuple):
 
     biases_first: bool
     backwards: bool = False  # the output layer first
+    delta_in_weights: bool = False  # BP3 is wrong, so their δ is read from ∂C/∂w instead
 
 
 class Mismatch(NamedTuple):
@@ -74,13 +76,13 @@ def judge(answer: Answer, layout: Layout) -> Verdict:
         if delta.shape != expected.shape and delta.size == expected.size:
             verdict.flat = Mismatch("BP3", case, i, delta, expected, None, follows)
             delta = delta.reshape(expected.shape)
-        if _holds(nabla_w[i], expected @ row) and not _holds(delta, expected):
-            check("BP3", delta, expected, expected)  # the weights' gradient shows that δ was right
-            delta = expected
-        elif _holds(delta, expected) or (
-            delta.shape == expected.shape and _holds(nabla_w[i], delta @ row)
-        ):
-            check("BP3", delta, delta, delta)
+        held = delta
+        if layout.delta_in_weights and nabla_w[i].shape == case.weights[i].shape:
+            delta = nabla_w[i] @ row.T / (row @ row.T)
+        # BP3 can be judged only where something else shows that this is their δ.
+        fits_weights = delta.shape == expected.shape and _holds(nabla_w[i], delta @ row)
+        if fits_weights or _holds(delta, expected):
+            check("BP3", held, delta, delta)
         check(equation, delta, expected, following)
         if delta.shape != expected.shape or not abs(delta).max() < float("inf"):
             break  # nothing follows from such a δ
@@ -92,3 +94,9 @@ def judge(answer: Answer, layout: Layout) -> Verdict:
 
 def _holds(theirs: Array, right: Array) -> bool:
     return theirs.shape == right.shape and agree(theirs, right)
+
+
+def right_equations(verdicts: Sequence[Verdict]) -> set[str]:
+    """Those that were seen to hold, and never to fail."""
+    wrong = {mismatch.equation for verdict in verdicts for mismatch in verdict.wrong}
+    return {equation for verdict in verdicts for equation in verdict.shown} - wrong

@@ -33,6 +33,12 @@ class Answer:
     accumulates: bool = False  # whether each call adds the same again. `pair` is then one share
     products: list[Array] = field(default_factory=list)  # those that needed a transpose
 
+    @property
+    def has_clash_of_shapes(self) -> bool:
+        if self.crash is None or self.crash.kind != "ValueError":
+            return False
+        return "shape" in self.crash.message or "dimension" in self.crash.message
+
 
 class Subject:
     def __init__(self, code: Any) -> None:

@@ -105,6 +105,8 @@ class _Causes:
 
     def _failure(self, form: Form, stage: Stage) -> _Failure:
         trial = self.survey.failures(form, stage)[0]
+        if stage is Stage.CHAIN and form in self.survey.only_leaves:
+            return _Failure(form, stage, trial, None)  # this stage's slips would have shown sooner
         return _Failure(form, stage, trial, slip_of_op(stage, self.survey.trials[form, stage]))
 
     def _parts(self, form: Form, stage: Stage) -> list[Form]:
@@ -143,8 +145,8 @@ class _Causes:
 
     def _cause(self, failure: _Failure, everywhere: bool) -> Hashable:
         if failure.trial.crash:
-            return failure.trial.crash.cause
-        if failure.stage >= Stage.CHAIN and failure.slip:
+            return failure.trial.crash.kind if everywhere else failure.trial.crash.cause
+        if failure.slip and (failure.stage >= Stage.CHAIN or failure.slip == "no-seed"):
             return failure.slip
         return "the pass" if everywhere or failure.stage is Stage.SHARED else failure.form
 
@@ -156,7 +158,14 @@ class _Causes:
         where = "every op" if everywhere else listing([form.method for form in forms])
         agreed = slip if all(failure.slip == slip for failure in group) else None
         notes = []
-        if everywhere and not agreed and not trial.crash:
+        if stage is Stage.CHAIN and first in self.survey.only_leaves:
+            title = "The gradient goes wrong at an input of {} that is the result of another op."
+            notes.append(
+                "Does its result record each of its inputs, so that backward() finds them?"
+            )
+        elif everywhere and stage is Stage.LOCAL and not close(self.engine.cls(2.0).grad, 0.0, 1.0):
+            notes.append("A new node's .grad should start at 0.")
+        elif everywhere and not agreed and not trial.crash:
             shared = "the constructor" if stage is Stage.VALUE else "backward()"
             notes.append(f"All the ops fail this test, so look first at {shared}.")
         if not everywhere and (built := self._built_on(forms)):

@@ -26,7 +26,7 @@ def slip_of_op(stage: Stage, trials: Sequence[Trial]) -> str | None:
     # A rule that is wrong only for some inputs may look like a slip at just those.
     alike = [trial for trial in trials if trial.expression.steps == failed[0].expression.steps]
     for slip in _fitting([trial for trial in alike if trial.failed], _SUSPECTS[stage]):
-        if not any(_would_show(slip, trial) for trial in alike if not trial.failed):
+        if slip == "no-seed" or not any(_would_show(slip, t) for t in alike if not t.failed):
             return slip
     pairs = [(t.grads[i] or 0, t.right[i]) for t in alike for i in range(len(t.expression.point))]
     factor = common_factor([float(theirs) for theirs, _ in pairs], [right for _, right in pairs])

@@ -7,6 +7,7 @@ first test that an op fails says what is wrong with it, and that test's graphs a
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
+from itertools import chain
 
 from microbp import ops
 from microbp.testing.engines.engine import Engine, Trial
@@ -18,7 +19,7 @@ from microbp.value import Value
 class Stage(IntEnum):
     VALUE = 0  # f(x)
     LOCAL = 1  # its derivative
-    CHAIN = 2  # f(x) * y
+    CHAIN = 2  # f(x) * y, and f(x + y)
     SUM = 3  # f(x) + x
     SHARED = 4  # h = f(x); h * y + h
 
@@ -36,6 +37,7 @@ class Survey:
         self.trials: dict[tuple[Form, Stage], list[Trial]] = {}
         self.unseeded: Trial | None = None  # fails, but passes once J.grad is set
         self.second_pass: Trial | None = None  # fails, on leaves that were used before
+        self.only_leaves: list[Form] = []  # pass on leaves, but fail on the result of another op
         self.mixtures: list[Trial] = []  # random graphs that fail, and hold several ops
 
         self._alone()
@@ -84,33 +86,40 @@ class Survey:
 
     def _chains(self) -> None:
         sound = self._passing(Stage.LOCAL)
-        if (scale := _scale(sound)) is None:
-            return
-        for form in sound:
-            n = form.inputs + scale.inputs - 1
-            self.trials[form, Stage.CHAIN] = self._try(n, form.step(), scale.step((n, n - 1)))
+        # The op that follows may itself be what loses the gradient, so the others get a turn.
+        rounds = ({form: self._followed(form, by) for form in sound} for by in _scales(sound))
+        first = next(rounds, {})
+        works = (each for each in chain([first], rounds) if any(map(_all_pass, each.values())))
+        for form, trials in next(works, first).items():
+            self.trials[form, Stage.CHAIN] = trials
+        for inner in self._passing(Stage.CHAIN)[:1]:
+            for form in (passing := self._passing(Stage.CHAIN)):
+                n = inner.inputs + form.inputs - 1
+                for inputs in ((n, n - 1), (n - 1, n))[: form.inputs]:
+                    self.trials[form, Stage.CHAIN] += self._try(n, inner.step(), form.step(inputs))
+            self.only_leaves = [form for form in passing if self.failures(form, Stage.CHAIN)]
+
+    def _followed(self, form: Form, by: Form) -> list[Trial]:
+        """f(x) * y, or whichever op follows."""
+        n = form.inputs + by.inputs - 1
+        return self._try(n, form.step(), by.step((n, n - 1)))
 
     def _sums(self) -> None:
         sound = self._passing(Stage.LOCAL)
-        join = _join(sound)
         for form in sound:
             n = form.inputs
             trials = self._try(1, form.step((0, 0))) if n == 2 else []
-            if join and (self.passes(form, Stage.CHAIN) or self._can_be_joined(form, join)):
+            # Only if f(x) + y is right is a wrong f(x) + x a fault of its own.
+            if join := next((j for j in _joins(sound) if _all_pass(self._followed(form, j))), None):
                 for i in range(n):
                     trials += self._try(n, form.step(), join.step((n, i)))
             self.trials[form, Stage.SUM] = trials
 
-    def _can_be_joined(self, form: Form, join: Form) -> bool:
-        """Whether f(x) + y is right, so that a wrong f(x) + x is a fault of its own."""
-        n = form.inputs + 1
-        return not any(trial.failed for trial in self._try(n, form.step(), join.step((n, n - 1))))
-
     def _shared(self) -> None:
         sound = self._passing(Stage.CHAIN, Stage.SUM)
-        join, scale = _join(sound), _scale(sound)
-        if join is None or scale is None:
+        if not _joins(sound):
             return
+        join, scale = _joins(sound)[0], _scales(sound)[0]
         for form in sound:
             h, first = form.inputs, form.step()
             trials = self._try(h, first, join.step((h, h)))
@@ -165,12 +174,16 @@ def forms_in(e: Expression) -> Iterator[Form]:
     return map(form_of, e.steps)
 
 
-def _join(forms: Sequence[Form]) -> Form | None:
-    """An op that brings two paths together: + if it is sound."""
-    return next((form for form in forms if form.inputs == 2), None)
+def _all_pass(trials: Sequence[Trial]) -> bool:
+    return bool(trials) and not any(trial.failed for trial in trials)
 
 
-def _scale(forms: Sequence[Form]) -> Form | None:
-    """An op that sends back a gradient other than 1: * if it is sound."""
+def _joins(forms: Sequence[Form]) -> list[Form]:
+    """The ops that bring two paths together, + first."""
+    return [form for form in forms if form.inputs == 2]
+
+
+def _scales(forms: Sequence[Form]) -> list[Form]:
+    """The ops that send back a gradient other than 1, * first; or else whichever there are."""
     passes_one = (ops.add, ops.subtract, ops.relu, ops.absolute, ops.detach)
-    return min(forms, key=lambda form: form.op in passes_one, default=None)
+    return [form for form in forms if form.op not in passes_one] or list(forms)

@@ -73,7 +73,7 @@ class _Child:
         while time.process_time() < processor and time.monotonic() < clock:
             time.sleep(0.05)
         frame = sys._current_frames()[threading.main_thread().ident or 0]
-        self._finish(out_of_time(self.rules, self._place(traceback.walk_stack(frame))))
+        self._finish(out_of_time(self._place(traceback.walk_stack(frame))))
 
     def _place(self, frames: Iterable[tuple[FrameType, int]]) -> str:
         """The first of the frames that is in the student's file."""

@@ -35,7 +35,7 @@ class Result:
     memory_was_limited: bool = True
 
 
-def out_of_time(rules: Rules, place: str = "") -> Result:
-    summary = f"Stopped at the time limit of {rules.seconds:g} s, so no test could be marked."
+def out_of_time(place: str = "") -> Result:
+    summary = "Stopped at the time limit, so no test could be marked."
     where = f"It was then at {place}\n" if place else ""
     return Result("time limit", summary, [f"{where}Look for a loop that never ends, or a wait."])

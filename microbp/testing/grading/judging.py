@@ -71,15 +71,15 @@ def _of_engine(cls: Any) -> Result:
 
 def _of_network(code: Any) -> Result:
     review = backprop.examine(code, _NETWORKS, seed=0)
-    passed = dict.fromkeys(review.right_equations, 1)
+    passed = dict.fromkeys(review.runs.right_equations, 1)
     if review.update.exists:
         passed[UPDATE] = int(review.update.finding is None)
-    answers = [v.answer for v in review.verdicts if v.answer.case not in review.explained]
+    answers = [verdict.answer for verdict in review.verdicts]
     return Result(
         "checked",
         str(backprop.passed(review)),
-        kind="class" if review.subject.is_class else "function",
-        name=review.subject.name,
+        kind="class" if review.runs.subject.is_class else "function",
+        name=review.name,
         findings=_as_text(review.findings),
         passed=passed,
         networks=(sum(not a.crash and not a.misfit for a in answers), len(answers)),

@@ -66,7 +66,7 @@ def _run(file: Path, rules: Rules, cancelled: Event) -> Result:
         with suppress(OSError, ValueError):  # there is none, or only a part of one
             return Result(**json.loads(answer.read_text("ascii")))
     if status is None or -status == getattr(signal, "SIGXCPU", None):
-        return out_of_time(rules)
+        return out_of_time()
     how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
     return Result("crash", f"Python itself stopped ({how}), so no test could be marked.")
 

@@ -125,6 +125,11 @@ CLOSURE_BUGS = {
     "?tanh": [("(1 - t**2)", "(1 - t)")],
     "?rsub": [("return -self + other", "return self - other")],
     "?crash": [("math.exp(self.data), (self,)", "math.exp(self), (self,)")],
+    "?first-child": [("* other.data, (self, other))", "* other.data, (other,))")],
+    "?no-child": [("Value(t, (self,))", "Value(t)")],
+    "?starts-at-none": [("self.grad = 0.0", "self.grad = None")],
+    "?starts-at-1": [("self.grad = 0.0", "self.grad = 1.0")],
+    "no-seed:every op": [("        self.grad = 1.0\n", "        self.grad = self.data\n")],
     "?cut": [("self * other**-1", "self * getattr(other, 'data', other) ** -1")],
 }
 
