@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from microbp.backward import gradients
-from microbp.graph.code import Code, Scope
-from microbp.graph.code_outline import Outline, outline
+from microbp.graph.code.outline import Outline, outline
+from microbp.graph.code.scopes import Code, Scope
 from microbp.graph.names import Names, notation_named
 from microbp.graph.neurons import Unit, find_neurons
 from microbp.graph.node import Node
@@ -70,7 +70,8 @@ class Graph:
         """A node whose `.data` was changed between two of its uses, if there is one."""
         for node in self.nodes:
             for x, number in zip(node.operands, node.numbers):
-                if x is not number and x.value is not number and repr(x.value) != repr(number):
+                is_same = type(x) is float or x.value is number
+                if not is_same and repr(x.value) != repr(number):
                     return x
         return None
 

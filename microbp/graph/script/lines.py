@@ -15,8 +15,8 @@ from types import CodeType, FrameType
 from typing import Any
 from weakref import WeakSet
 
-from microbp.graph.code import Scope, Site, Variable
-from microbp.graph.code_log import log
+from microbp.graph.code.log import log
+from microbp.graph.code.scopes import Scope, Site, Variable
 from microbp.graph.script.statements import Source, Statement, source_of
 from microbp.support.branches import note_branch
 from microbp.support.text import printable
@@ -37,6 +37,10 @@ def is_users(filename: str) -> bool:
     path = Path(os.path.realpath(filename))
     in_library = any(map(path.is_relative_to, _LIBRARIES)) or "-packages" in str(path)
     return (os.path.isfile(path) or filename in linecache.cache) and not in_library
+
+
+def is_array_of_objects(x: Any) -> bool:
+    return type(x).__name__ == "ndarray" and x.dtype == object and x.ndim > 0
 
 
 def is_followed(frame: FrameType) -> bool:
@@ -78,7 +82,9 @@ class LineTracer:
         resumed = frame.f_trace  # a generator keeps its place in its loops
         call = resumed if isinstance(resumed, Call) and resumed.tracer is self else None
         call = call or Call(self, frame, source)
-        call.begin(frame, caller, caller and caller.scope_of_call(self._site(frame, caller)))
+        call.begin(
+            frame, caller, caller.scope_of_call(self._site(frame, caller)) if caller else None
+        )
         return call
 
     def adopt(self, frame: FrameType) -> "Call":
@@ -226,7 +232,7 @@ class Call:
                 if isinstance(x := self.tracer.value_of(item), Value):
                     if x.order > self._since:
                         log.result(x.order, Variable(self.scope, name, index))
-                elif isinstance(item, (list, tuple)):
+                elif isinstance(item, (list, tuple)) or is_array_of_objects(item):
                     # A long list that gains one node must not be searched each time.
                     room = max(0, 4 * (self.tracer.now - self._since) - len(todo))
                     todo += [(f"{index}[{i}]", part) for i, part in enumerate(item[:room])]
