@@ -47,11 +47,8 @@ def draw(
     lit = None if highlight is None else source.graph.find(highlight, source.notation)
     # The picture of neurons has only weights and inputs to highlight.
     fits = lit is None or source.graph.role(lit) in ("weight", "input")
-    net = (
-        source.net
-        if fits and not graph and step is None and fold == "auto" and not inside
-        else None
-    )
+    by_node = graph or step is not None or fold != "auto" or inside is not None
+    net = source.net if fits and not by_node else None
     viz.draw(
         net or source.graph,
         source.graph if net else None,

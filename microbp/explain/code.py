@@ -116,7 +116,7 @@ class _Frames:
 
     def _arrival(self, part: Part) -> Iterator[Line]:
         results: dict[str, list[Node]] = {}
-        for node in self.outline.arrived(part):
+        for node in (arrived := self.outline.arrived(part)):
             results.setdefault(self.outline.variable(node, part), []).append(node)
         for nodes in results.values():
             remark = "the pass starts here"
@@ -124,6 +124,8 @@ class _Frames:
                 places = listing(list(dict.fromkeys(map(self._place, senders))), 4)
                 at = f" at {len(nodes):,} nodes," if len(nodes) > 1 else ""
                 remark = f"arrives{at} from {places}"
+                if any(repr(arrived[node]) != repr(node.grad) for node in nodes):
+                    remark = f"only the part that {remark}"
             name = self.outline.variable(nodes[0], part, indexed=len(nodes) == 1)
             yield self._gradient(name, part, remark, nodes)
 

@@ -37,6 +37,16 @@ def test_a_frame_opens_into_repeats_and_then_nodes():
     assert node.inside is None and node.nodes == repeats[1].nodes
 
 
+def test_a_result_that_its_own_repeat_also_uses_gets_only_a_part_from_outside():
+    h, J = Value(1), 0
+    with watch():
+        for _ in range(2):
+            h = h * 2
+            J = J + h
+    first = steps(J, view="code").frames()[3].inside()[-1]
+    assert "∂J/∂h = 2  (only the part that arrives from repeat 2)" in text(first)
+
+
 def test_it_ends_with_the_update_and_can_be_exported():
     lesson = steps(fading(), view="code", lr=0.01)
     assert lesson.frames()[-1].phase == "update"

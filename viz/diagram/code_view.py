@@ -11,7 +11,8 @@ from viz.diagram import wording
 from viz.diagram.figure import Card, Figure, Label, Link
 from viz.diagram.layout import arrange, columns, slots_needed
 from viz.diagram.limits import EASY, MOST
-from viz.diagram.rival import WRONG, RivalRows
+from viz.diagram.rival import RivalRows
+from viz.diagram.shapes import WRONG
 from viz.diagram.wording import number
 
 SIZE = "|grad|"
@@ -80,14 +81,15 @@ class CodeView:
         if single:
             notes.append(f"grad = ∂{output}/∂node; on each edge, the gradient sent back along it.")
         elif self.in_a_row:
-            notes.append(
-                f"A bar is the size of ∂{output}/∂(a repeat's results), on a log scale. {MEASURE}"
-            )
+            key = f"A bar is the size of the gradient of {output} that arrives at a repeat"
+            notes.append(f"{key}, on a log scale. {MEASURE}")
             notes += self._thin_out(cards, links)
         else:
-            key = f"{SIZE} is the size of ∂{output}/∂(a card's results), over all its runs; an "
-            key += f"edge has the size of what is sent back along it. {MEASURE}"
-            bars = " Bars show it in each repeat, on a log scale."
+            key = (
+                f"{SIZE} is the size of the gradient of {output} that arrives at a card, over all "
+            )
+            key += f"its runs. An edge has the size of what is sent back along it. {MEASURE}"
+            bars = " Bars show it for each repeat, on a log scale."
             notes.append(key + bars * any(card.bars for card in cards))
         notes += [*self.left_out, *wording.cautions(self.graph, self.notation)]
         figure = Figure(

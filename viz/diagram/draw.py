@@ -100,15 +100,10 @@ def draw(
     graph = snapshot(subject, weights, notation)
     if inside is not None and fold not in ("auto", "code"):
         raise ValueError(f"inside opens a card of fold='code', so it does not go with {fold!r}")
-    if (
-        fold == "code"
-        or inside is not None
-        or (fold == "auto" and step is None and suits_code(graph))
-    ):
-        if step is not None:
-            raise ValueError(
-                "step counts single nodes, so it does not go with fold='code' or inside"
-            )
+    by_code = fold == "code" or inside is not None
+    if by_code and step is not None:
+        raise ValueError("step counts single nodes, so it does not go with fold='code' or inside")
+    if by_code or (fold == "auto" and step is None and suits_code(graph)):
         leaf = None if highlight is None else graph.find(highlight, notation)
         return Diagram(code_figure(graph, inside, direction, leaf, notation, digits), theme)
     from viz.diagram.graph_view import graph_figure  # it loads NumPy, which the others do not need

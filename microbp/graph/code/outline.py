@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from microbp.graph.code import splitting
@@ -123,21 +124,22 @@ class Outline:
     def arrived(self, part: Part) -> Gradient:
         """What each run's results get from outside that run. A leaf gets its whole gradient."""
         if part not in self._arrived:
-            runs = map(self._arrived_at, part.runs.values())
-            self._arrived[part] = {x: grad for grads in runs for x, grad in grads.items()}
+            self._arrived[part] = self._arriving(part)
         return self._arrived[part]
 
-    def _arrived_at(self, nodes: list[Node]) -> Gradient:
-        within, grads = set(nodes), Gradient()
-        for node in nodes:
-            users = self.graph.consumers(node)
-            if within.isdisjoint(users):
-                grads[node] = node.grad
-            elif not within.issuperset(users):
-                for user in (user for user in users if user not in within):
-                    for _, x, local in user.edges():
-                        if x is node:
-                            send(grads, x, user, local)
+    def _arriving(self, part: Part) -> Gradient:
+        grads, shared = Gradient(), dict[Node, set[Node]]()  # used inside its run, and outside
+        for nodes in part.runs.values():
+            within = set(nodes)
+            for node in nodes:
+                if within.isdisjoint(users := self.graph.consumers(node)):
+                    grads[node] = node.grad
+                elif not within.issuperset(users):
+                    grads[node], shared[node] = None, within
+        for user in dict.fromkeys(chain(*map(self.graph.consumers, shared))):
+            for _, x, local in user.edges():
+                if x in shared and user not in shared[x]:
+                    send(grads, x, user, local)
         return grads
 
     def size(self, part: Part) -> float | None:
