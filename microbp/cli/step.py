@@ -126,7 +126,7 @@ def step(
             lesson.writer.needs_values()
             viz.walkthrough(
                 graphs if pattern else graphs[0], lr, source.notation, digits=digits, view=view,
-                momentum=momentum, updates=updates, pattern=pattern,
+                momentum=momentum, updates=updates, pattern=pattern, every=every,
             ).save(output)  # fmt: skip
         elif table and len(passes) > 1:
             raise ValueError("a table's file holds one update: print the tables of several instead")
