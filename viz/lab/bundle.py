@@ -1,4 +1,4 @@
-"""Runs in Pyodide, for export.py: tries the lab, compiles the modules that it used, and packs all."""
+"""Runs in Pyodide, for export.py: tries the lab, compiles what that used, and packs it all."""
 
 import json
 import py_compile

@@ -55,7 +55,7 @@ def outputs(experiment: Experiment) -> dict[str, Any]:
 
     margin, side = (0.12 * (high - low), REGIONS) if is_classes else (0, SURFACE)
     box = np.array([low - margin - flat, high + margin + flat])
-    grid = np.stack(np.meshgrid(*np.linspace(*box, side).T), axis=-1).reshape(-1, 2)
+    grid = np.stack(np.meshgrid(*np.linspace(box[0], box[1], side).T), axis=-1).reshape(-1, 2)
     Z, chart = _answers(experiment, grid), {"box": _plain(box), "side": side}
     if not is_classes:
         Z, T = experiment.problem.original(Z), experiment.problem.original(T)

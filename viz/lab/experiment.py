@@ -3,6 +3,7 @@
 import re
 import time
 from array import array
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -17,7 +18,11 @@ from microbp.tables.pasted import pasted_numbers
 from viz.lab.fields import Fields, Mistake, blaming
 
 TASKS = PROBLEMS | TOYS
-STARTS = {"random": lambda w: w, "equal": lambda w: 0.5, "large": lambda w: 20 * w}
+STARTS: dict[str, Callable[[float], float]] = {  # each makes a first weight from the usual one
+    "random": lambda w: w,
+    "equal": lambda w: 0.5,
+    "large": lambda w: 20 * w,
+}
 MAX_WEIGHTS, MAX_LAYERS, MAX_ROWS, MAX_EPOCHS = 2000, 12, 2000, 1_000_000
 # These change what is shown of a run, or how far it goes, and not the run itself.
 _OF_THE_VIEW = re.compile(r"kind|notation|formula|epochs|(let|x|t)\..*")
@@ -46,9 +51,19 @@ class Experiment:
         if not 0 <= self.momentum < 1:
             raise Mistake("momentum", "α must be at least 0, and below 1")
         batch = 1 if fields.choice("mode", ("pattern", "batch")) == "pattern" else None
+        optimizer, X, T = SGD(params, self.lr, self.momentum), problem.X, problem.T
         with blaming("loss"):  # no epoch is made yet: the recording goes on from here
-            history = fit(net, problem.X, problem.T, SGD(params, self.lr, self.momentum),
-                          loss=self.loss, epochs=0, batch_size=batch, seed=seed, record=True)  # fmt: skip
+            history = fit(
+                net,
+                X,
+                T,
+                optimizer,
+                loss=self.loss,
+                epochs=0,
+                batch_size=batch,
+                seed=seed,
+                record=True,
+            )
         self.recording, self.per_epoch = history.recorded(), history.updates_per_epoch
         self.survey = history.survey()
         self.losses = array("d", [self.recording.at(0).mean_loss()])  # and then each epoch's

@@ -18,8 +18,8 @@ _TANH = {"activation": "tanh", "lr": "0.05"}
 LESSONS = {
     "stall": Lesson(
         "The XOR stall",
-        "From seed 2 the loss stops falling, and two of the four points are never told apart. "
-        "Step into a late update: the error is still large, but slopes g′ near 0 choke it.",
+        "From seed 2 the loss stalls, and the two lower points are never told apart. Step into a "
+        "late update on row 1 or 3: the error is large, but hidden slopes g′ near 0 choke it.",
         {"epochs": "2000"},
         [("Seed 2", {"seed": "2"}), ("Seed 0", {"seed": "0"})],
     ),
@@ -41,7 +41,7 @@ LESSONS = {
     "momentum": Lesson(
         "Momentum",
         "The gradient is tiny on the long plateau, and plain descent crawls across it. "
-        "With α = 0.9 the small steps add up, and the same network leaves it several times sooner.",
+        "With momentum the small steps add up, and the network leaves it several times sooner.",
         {"epochs": "1500"},
         [("α = 0.9", {"momentum": "0.9"}), ("No momentum", {"momentum": "0"})],
     ),
@@ -56,7 +56,7 @@ LESSONS = {
         "The vanishing gradient",
         "A sigmoid's slope is at most ¼, so the gradient shrinks with each layer on its way back, "
         "and nothing is learnt. With tanh it reaches the first layer, and the circle appears.",
-        {"task": "circle", "sizes": "2-4-4-4-4-4-4-4-1", "lr": "0.05", "momentum": "0"}
+        {"task": "circle", "sizes": "2-4-4-4-4-4-4-1", "lr": "0.05", "momentum": "0"}
         | {"epochs": "200"},
         [("Sigmoid", {}), ("tanh", {"activation": "tanh"})],
     ),

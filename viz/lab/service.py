@@ -186,8 +186,8 @@ class _Run:
 
     def _fault(self) -> str:
         return (
-            f"Training stopped at update {self.moment.updates + 1:,}: row {self.row + 1} would take "
-            "it past the largest number there is. Step into it to see how, or try a smaller η."
+            f"Training stopped at update {self.moment.updates + 1:,}: row {self.row + 1} would "
+            "give an infinity or a NaN. Step into it to see how, or try a smaller η."
         )
 
     def stepped(self) -> dict[str, Any]:

@@ -2,6 +2,8 @@
 import { count, shape } from "./dom.js";
 
 const RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹";
+const OFF_THE_CHART = 1e5; // times the first loss
+const GRADIENTS = [1e-8, 1]; // the axis keeps to these, so that bars can be compared as a run goes on
 
 export function canvasOf(element) {
   const { width, height } = element.getBoundingClientRect();
@@ -26,14 +28,14 @@ function roundStep(span, most) {
 }
 
 // A logarithmic axis over whole decades, with its grid. Gives the height of a number.
-function logAxis(svg, numbers, { left, right, top, bottom, em }, least = 1) {
+function logAxis(svg, numbers, { left, right, top, bottom, em }) {
   const logs = numbers.filter((x) => x > 0).map(Math.log10);
-  const high = Math.ceil(logs.length ? Math.max(...logs) : 0), low = Math.min(Math.floor(Math.min(...logs)), high - least);
+  const high = Math.ceil(logs.length ? Math.max(...logs) : 0), low = Math.min(Math.floor(Math.min(...logs)), high - 1);
   const y = linear(low, high, bottom, top), step = roundStep(high - low, Math.max(2, (bottom - top) / (2 * em)));
   for (let n = Math.ceil(low / step) * step; n <= high; n += step) {
     svg.append(line(left, y(n), right, y(n), "faint"), text(left - 0.4 * em, y(n), "end", powerOfTen(n)));
   }
-  return (x) => (x > 0 ? y(Math.log10(x)) : bottom);
+  return (x) => Math.max(top - em / 2, Math.min(bottom, y(Math.log10(x))));
 }
 
 // `runs` has the run that is shown and perhaps another, each with a name. Gives the epoch at an x.
@@ -42,12 +44,13 @@ export function drawCurve(element, runs, epoch, reached) {
   const frame = { left: 3.1 * em, right: width - em, top: (named ? 2 : 0.8) * em, bottom: height - 1.6 * em, em };
   const svg = shape("svg", { role: "img", "aria-label": "The mean loss in each epoch" });
   const last = Math.max(5, reached, ...runs.map((run) => run.epochs.at(-1)));
-  const x = linear(0, last, frame.left, frame.right), y = logAxis(svg, runs.flatMap((run) => run.losses), frame);
+  const x = linear(0, last, frame.left, frame.right), ceiling = OFF_THE_CHART * (runs[0].losses[0] || 1);
+  const y = logAxis(svg, runs.flatMap((run) => run.losses.map((loss) => Math.min(loss, ceiling))), frame);
   const step = roundStep(last, Math.max(2, (frame.right - frame.left) / (4.5 * em)));
   for (let n = 0; n <= last; n += step) svg.append(text(x(n), frame.bottom + em, "middle", n ? count(n) : "epoch 0"));
   runs.toReversed().forEach((run) => {
     const own = run === runs[0], stroke = `var(--${own ? "positive" : "mixed"})`;
-    const points = run.epochs.flatMap((n, i) => (run.losses[i] === null ? [] : [`${x(n)},${y(run.losses[i])}`]));
+    const points = run.epochs.flatMap((n, i) => (run.losses[i] === null || run.losses[i - 1] > 10 * ceiling ? [] : [`${x(n)},${y(run.losses[i])}`]));
     const pen = { fill: "none", stroke, "stroke-width": (own ? 0.2 : 0.14) * em, "stroke-linejoin": "round", "stroke-linecap": "round" };
     svg.append(shape("polyline", { points: [points[0], ...points].join(" "), "stroke-dasharray": own ? "" : `${0.3 * em}`, ...pen }));
     if (named) svg.append(text(own ? frame.left : frame.right, 0.8 * em, own ? "start" : "end", `${own ? "━" : "╌"} ${run.name}`, stroke));
@@ -62,8 +65,8 @@ export function drawLayers(element, layers) {
   const { width, height, em } = canvasOf(element), judged = layers.filter(({ flat }) => flat !== null);
   const frame = { left: 3.1 * em, right: width, top: 0.8 * em, bottom: height - (judged.length ? 4 : 1.6) * em, em };
   const svg = shape("svg", { role: "img", "aria-label": `The gradient's size in each layer: ${layers.map(({ size }) => size).join(", ")}` });
-  const sizes = layers.map(({ size }) => size), slot = (frame.right - frame.left) / layers.length;
-  const y = logAxis(svg, [...sizes, ...sizes.map((size) => size / 3)], frame, 4), wide = Math.min(0.7 * slot, 3 * em);
+  const slot = (frame.right - frame.left) / layers.length;
+  const y = logAxis(svg, [...GRADIENTS, ...layers.map(({ size }) => size)], frame), wide = Math.min(0.7 * slot, 3 * em);
   layers.forEach(({ size, flat }, i) => {
     const middle = frame.left + (i + 0.5) * slot, top = size === null ? frame.top : y(size);
     const fill = `var(--${size === null ? "negative" : "size"})`;

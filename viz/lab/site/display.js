@@ -34,13 +34,16 @@ function showPicture({ svg: markup, measure, notes }) {
   const frame = $("picture"), { scrollLeft, scrollTop } = frame;
   frame.innerHTML = markup;
   $("measure").textContent = measure;
-  $("notes").textContent = notes.join(" ");
+  const tell = (...sentences) => { $("notes").textContent = sentences.join(" "); };
+  tell(...notes);
   const svg = frame.querySelector("svg"), { width, height } = svg.viewBox.baseVal;
   $("board").classList.toggle("wide", width > WIDE * height);
   const room = canvasOf(frame), natural = room.em / 14;
   const fits = Math.min((room.width - 2) / width, (room.height - 2) / height, LARGEST * natural);
   const scale = frame.classList.contains("enlarged") ? Math.max(1.3 * natural, 1.5 * fits) : fits;
-  frame.classList.toggle("wordless", scale < LEGIBLE * natural && document.body.dataset.kind === "network");
+  const wordless = scale < LEGIBLE * natural && document.body.dataset.kind === "network";
+  frame.classList.toggle("wordless", wordless);
+  if (wordless) tell("Click for the numbers.", ...notes.slice(1));
   Object.assign(svg.style, { width: `${width * scale}px`, height: `${height * scale}px`, maxWidth: "none" });
   frame.scrollTo(scrollLeft, scrollTop);
 }

@@ -2,7 +2,7 @@
 import { $, all, make } from "./dom.js";
 
 const WORDS = {
-  relu: "ReLU", tanh: "tanh", squared_error: "½ squared error", equal: "All 0.5", large: "Random × 20",
+  relu: "ReLU", tanh: "tanh", squared_error: "½ squared error", equal: "All 0.5", large: "Large",
   sigmoid_cross_entropy: "Sigmoid cross-entropy", softmax_cross_entropy: "Softmax cross-entropy",
 };
 const form = $("setup");

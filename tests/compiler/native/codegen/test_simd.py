@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from llvmlite import ir
 
+from microbp.compiler.chance import salt_for, scrambled
 from microbp.compiler.native.codegen import vector_math as vector_math
 from microbp.compiler.native.codegen.interpreter import TWO_ADDRESSES
 from microbp.compiler.native.codegen.jit import Library, compiling, machine_code
 from microbp.compiler.native.codegen.records import Job
-from microbp.compiler.chance import salt_for, scrambled
 from microbp.compiler.native.codegen.simd import (
     Fields,
     Int,
