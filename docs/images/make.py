@@ -9,9 +9,10 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import sync_playwright
 
 import viz
-from microbp import MLP, Value, dot, squared_error, watch
+from microbp import MLP, Value, dot, squared_error
+from microbp.graph.script import run_script
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 
 w, b = Value(0.8, label="w", role="weight"), Value(0.5, label="b", role="weight")
 x, t = Value(-1.5, label="x"), Value(1, label="t", role="target")
@@ -30,15 +31,13 @@ net.set_weights([([[0.15, 0.2], [0.25, 0.3]], 0.35), ([[0.4, 0.45], [0.5, 0.55]]
 J = squared_error(net([0.05, 0.1]), [0.01, 0.99])
 viz.draw(net, loss=J).save(HERE / "network.svg")
 
-example = runpy.run_path(str(HERE.parents[1] / "examples" / "gpt.py"))
-gpt, loss, row = example["GPT"](27), example["loss"], [0, 7, 18, 1, 4, 9, 5, 14, 20]
-with watch():
-    cost = loss(gpt(row[:-1]), row[1:])
-viz.draw(cost).save(HERE / "gpt.svg")
-
-# The example of docs/code.md, which is run as a file of its own so that it has its own lines.
 manual = (HERE.parent / "code.md").read_text("utf-8")
 with TemporaryDirectory() as folder, chdir(folder):
+    Path("words.txt").write_text("the quick brown fox jumps over the lazy gradient", "utf-8")
+    gpt = run_script(str(HERE.parents[1] / "examples" / "gpt.py"), ["words.txt"], call=1)
+    viz.draw(gpt).save(HERE / "gpt.svg")
+
+    # The first example of code.md runs as a file of its own, so that it has its own lines.
     Path("rnn.py").write_text(manual.split("```python\n")[1].split("```")[0], "utf-8")
     runpy.run_path("rnn.py")
     for name in ("rnn.svg", "through-time.svg"):

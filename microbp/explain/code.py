@@ -184,11 +184,15 @@ class _Frames:
         count, heights = len(series.sizes), series.heights()
         stride = 1 if self.every else ceil(count / MAX_BARS)
         shown = [k for k in range(count) if not k % stride or k in (count - 1, here)]
-        width = max(len(series.names[k]) for k in shown)
-        for k in shown:
-            bar, size = "█" * ceil(BAR_WIDTH * heights[k]), series.sizes[k]
-            amount = "none" if size is None else figure(size, self.write.digits)
-            row = f"{series.names[k]:<{width}}  {bar:·<{BAR_WIDTH}}  {amount}"
-            yield Line("bar", None, row + "  ←" * (k == here))
+        sizes = {k: series.sizes[k] for k in shown}
+        amounts = {
+            k: "none" if x is None else figure(x, self.write.digits) for k, x in sizes.items()
+        }
+        left, right = max(len(series.names[k]) for k in shown), max(map(len, amounts.values()))
+        for k, amount in amounts.items():
+            mark = "" if here is None else "→ " if k == here else "  "
+            bar = "█" * ceil(BAR_WIDTH * heights[k])
+            row = f"{mark}{series.names[k]:<{left}}  {bar:·<{BAR_WIDTH}}  {amount:>{right}}"
+            yield Line("bar", None, row)
         if stride > 1:
             yield note(f"These are {len(shown)} of the {count:,} (every=True or --all).")

@@ -41,6 +41,7 @@ class CodeView:
         self.rival = RivalRows(Contrast(self.graph, notation, digits)) if self.graph.rival else None
         self.in_a_row, self.left_out = outline.side_by_side, list[str]()
         self.parts = [*([] if self.in_a_row else outline.sources), *outline.parts]
+        self.single = all(part.kind == "node" for part in outline.parts)
         self.key = {part: k for k, part in enumerate(self.parts)}
         self.transfers = [t for t in outline.transfers if t.source in self.key]
         if self.in_a_row:
@@ -68,8 +69,7 @@ class CodeView:
 
     def figure(self, direction: str | None) -> Figure:
         """It is not yet laid out. Lines run down the page, as code does, and repeats across it."""
-        single = all(part.kind == "node" for part in self.outline.parts)
-        direction = direction or ("LR" if self.in_a_row or single else "TB")
+        direction = direction or ("LR" if self.in_a_row or self.single else "TB")
         cards = [self._card(key, part) for key, part in enumerate(self.parts)]
         links = [self._link(key, t, cards) for key, t in enumerate(self.transfers)]
         if self.rival:
@@ -78,8 +78,12 @@ class CodeView:
         output = wording.short(self._output_name())
         notes = [f"Inside {self.outline.path}"] if self.outline.around else []
         notes += self.rival.notes() if self.rival else []
-        if single:
-            notes.append(f"grad = ∂{output}/∂node; on each edge, the gradient sent back along it.")
+        if self.single:
+            notes.append(
+                f"grad = ∂{output}/∂node; on an edge between two nodes, its local derivative."
+            )
+            if any(card.shape == "code" for card in cards):
+                notes.append(f"{SIZE} and the edges from its cards are sizes. {MEASURE}")
         elif self.in_a_row:
             key = f"A bar is the size of the gradient of {output} that arrives at a repeat"
             notes.append(f"{key}, on a log scale. {MEASURE}")
@@ -95,7 +99,7 @@ class CodeView:
         figure = Figure(
             cards, links, direction, f"The code that computes {output}", "gradient", notes
         )
-        figure.of_code, figure.in_a_row = not single, self.in_a_row
+        figure.of_code, figure.in_a_row = not self.single, self.in_a_row
         return figure
 
     def _thin_out(self, cards: list[Card], links: list[Link]) -> Iterator[str]:
@@ -181,9 +185,9 @@ class CodeView:
 
     def _link(self, key: int, transfer: Transfer, cards: list[Card]) -> Link:
         source, target = cards[self.key[transfer.source]], cards[self.key[transfer.target]]
+        if self.single and source.shape == "card":
+            return self._node_link(key, transfer, source, target)
         flow, kind = transfer.size, "size"
-        if source.shape == target.shape == "card":  # between two nodes, it has a sign
-            (flow,), kind = transfer.grads.values(), ""
         text = self._size(flow) if flow is not None else "closed"
         lines = [f"{wording.short(transfer.variable)}: {text}" if transfer.variable else text]
         tip = f"sent back to {counted(len(transfer.grads), 'node')}: {text}"
@@ -196,6 +200,15 @@ class CodeView:
         link.restates = source.rows.get(SIZE) == text and source.role != "operation"
         link.returns = source.key >= target.key
         return link
+
+    def _node_link(self, key: int, transfer: Transfer, source: Card, target: Card) -> Link:
+        """As in any picture of nodes, it has a sign, and is labelled with its local derivative."""
+        ((x, flow),) = transfer.grads.items()
+        edges = transfer.target.nodes[0].edges()
+        slopes = [local for _, operand, local in edges if operand is x and local is not None]
+        text = number(sum(slopes), self.digits) if slopes else "closed"
+        tip = f"local derivative: {text}; gradient sent back: {number(flow, self.digits)}"
+        return Link(key, source, target, [text], flow, "" if slopes else "closed", tip=tip)
 
     def highlight(self, figure: Figure, leaf: Node) -> None:
         """Dim all that is on no path from the leaf."""

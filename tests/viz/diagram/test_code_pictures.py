@@ -82,6 +82,14 @@ def test_a_highlight_dims_the_lines_before_its_leaf_and_step_keeps_to_nodes():
         viz.draw(graph, step=3, fold="code")
 
 
+def test_between_single_nodes_an_edge_has_its_local_derivative():
+    x = Value(3)
+    with watch():
+        J = -(x * x)
+    square, negation = viz.draw(J, inside="J").figure.links
+    assert (square.lines, square.flow, negation.lines) == (["6"], -6, ["−1"])
+
+
 def test_code_stays_text():
     table = {"<b>&\\G": [Value(1), Value(2)]}
     with watch():
