@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -144,6 +145,15 @@ def test_weights_from_before_the_block_are_named_by_what_holds_them():
     assert {leaf.label for leaf in snapshot(J).leaves} == {
         "state['table'][0][0]", "state['table'][2][0]", "state['table'][2][1]", "bias", "gain"
     }  # fmt: skip
+
+
+def test_an_attribute_names_a_weight_rather_than_a_loops_leftover():
+    unit = SimpleNamespace(w=Value(1), b=Value(2))
+    for p in (unit.w, unit.b):
+        p.grad = 0
+    with watch():
+        J = unit.w * 3 + unit.b
+    assert [leaf.label for leaf in snapshot(J).leaves] == ["unit.w", "unit.b"]
 
 
 def test_another_tracer_goes_on_getting_its_events():

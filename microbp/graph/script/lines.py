@@ -227,7 +227,7 @@ class Call:
             content = frame.f_locals.get(name)
             if isinstance(x := self.tracer.value_of(content), Value):
                 log.named(x.order, name, self.depth)
-            todo = [("", content)]
+            todo: list[tuple[str, Any]] = [("", content)]
             for index, item in todo:  # the list grows as we go
                 if isinstance(x := self.tracer.value_of(item), Value):
                     if x.order > self._since:

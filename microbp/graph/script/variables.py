@@ -34,7 +34,8 @@ def _search(
 ) -> tuple[dict[Value, str], set[int]]:
     """The best way to each node, and the ids of what variables seem to hold only by chance.
 
-    Such is a loop's last item: no other in its list has a variable of its own.
+    Such is a loop's last item: no other in its list has a variable of its own. A node that is
+    an object's attribute, such as neuron.b, may be the last of `parameters()`.
     """
     own = {id(x) for _, x in variables}
     best: dict[Value, tuple[tuple[bool, int], str]] = {}
@@ -51,9 +52,11 @@ def _search(
             seen[id(x)] = x
             parts = list(islice(_parts(name, x), MAX_SEARCHED))
             todo += ((way, part, len(parts)) for way, part in parts)
-            named = own.intersection(id(part) for _, part in parts)
-            if isinstance(x, (list, tuple, dict, deque)) and len(named) == 1 < len(parts):
-                leftovers |= named
+            named = {id(part): part for _, part in parts if id(part) in own}
+            if not isinstance(x, (list, tuple, dict, deque)):
+                leftovers.update(k for k in named if isinstance(value_of(named[k]), Value))
+            elif len(named) == 1 < len(parts):
+                leftovers.update(named)
     return {v: name for v, (_, name) in best.items()}, leftovers
 
 
