@@ -62,6 +62,7 @@ def test_an_accident_costs_only_its_own_mark(command):
     assert {name: row["status"] for name, row in rows.items()} == {
         name: status for name, (_, status) in ACCIDENTS.items()
     }
+    assert rows.pop("interrupt")["score"] == ""
     assert all(int(row["score"]) <= 20 for row in rows.values())
     assert "in backward: while True: pass" in feedback(rows["loop"])
     assert "heap = " in feedback(rows["memory"])

@@ -95,6 +95,11 @@ def test_independent_bugs_are_all_found(style, bugs):
     assert sorted(found) == sorted("?" if bug[0] == "?" else bug.split(":")[0] for bug in bugs)
 
 
+@pytest.mark.parametrize("bug", ["?starts-at-none", "?starts-at-1"])
+def test_a_gradient_that_starts_wrongly_is_pointed_out(bug):
+    assert "should start at 0" in str(fault_of(students.build("closures", bug)))
+
+
 def test_a_crash_has_its_line():
     lines = students.source("closures", "?crash").splitlines()
     [number] = [k for k, line in enumerate(lines, 1) if "math.exp(self)" in line]

@@ -62,10 +62,8 @@ class Review:
             code = self.runs.code(answer.case)
             where = f"a {answer.case.name} network" if ran else "every network that was tried"
             if answer.crash:
-                title, notes = (
-                    f"{self.name} fails on {where}.",
-                    (COLUMNS,) * answer.has_clash_of_shapes,
-                )
+                title = f"{self.name} fails on {where}."
+                notes = (COLUMNS,) if answer.has_clash_of_shapes else ()
                 yield Finding(title, code, answer.crash.sentences, notes=notes)
             else:
                 title = f"No gradients can be read from {self.name} on {where}."
@@ -92,8 +90,10 @@ def _of_habits(runs: Runs, updates: bool) -> Iterator[Finding]:
             yield Finding(f"The call changes {listing(changed)}, which it should only read.",
                           runs.code(answer.case), notes=(note,))  # fmt: skip
             break
-    if repeated := next((answer for answer in answers if answer.repeated), None):
+    if repeated := next((answer for answer in answers if answer.varies), None):
         title = "A second call, on the same network and sample, gives other gradients."
-        adds = ("Each call adds its gradients to those of the calls before it.",)
-        details, slip = (adds, "stale-gradient") if repeated.accumulates else ((), None)
-        yield Finding(title, runs.code(repeated.case, calls=2), details, slip)
+        finding = Finding(title, runs.code(repeated.case, calls=2))
+        if repeated.accumulates:
+            adds = "Each call adds its gradients to those of the calls before it."
+            finding = replace(finding, details=(adds,), slip="stale-gradient")
+        yield finding

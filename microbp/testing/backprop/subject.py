@@ -29,7 +29,7 @@ class Answer:
     crash: Crash | None = None
     misfit: str = ""
     changed: list[str] = field(default_factory=list)  # the arguments that the call changed
-    repeated: list[Array] = field(default_factory=list)  # a second answer, if it was another
+    varies: bool = False  # whether a second call gave other gradients
     accumulates: bool = False  # whether each call adds the same again. `pair` is then one share
     products: list[Array] = field(default_factory=list)  # those that needed a transpose
 
@@ -85,7 +85,7 @@ class Subject:
             first = answer.pair = self._call(net, answer, transposing)
             second = self._call(net, answer, transposing)
             if not _same(first, second):
-                answer.repeated = [*second[0], *second[1]]
+                answer.varies = True
                 share = _minus(second, first)
                 third = self._call(net, answer, transposing)
                 if share and _same(share, _minus(third, second)):

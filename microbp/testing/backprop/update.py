@@ -56,7 +56,7 @@ class UpdateCheck:
         answers = [self.subject.answer(case) for case in batch]
         for answer in answers:
             verdict = judge(answer, Layout(biases_first=True))
-            if not verdict.is_whole or verdict.flat or answer.changed or answer.repeated:
+            if not verdict.is_whole or verdict.flat or answer.changed or answer.varies:
                 return None
         return [[*nabla_w, *nabla_b] for nabla_b, nabla_w in (answer.pair for answer in answers)]
 

@@ -45,9 +45,8 @@ def findings(survey: Survey) -> list[Finding]:
 def missing(requirement: Requirement) -> Finding:
     name, forms = requirement
     if "|" in name:
-        return Finding(
-            f"An op is missing: write {' or '.join(dict.fromkeys(f.method for f in forms))}."
-        )
+        methods = " or ".join(dict.fromkeys(form.method for form in forms))
+        return Finding(f"An op is missing: write {methods}.")
     return Finding(f"An op is missing: write {forms[0].method}, for {forms[0]}.")
 
 
@@ -83,7 +82,7 @@ class _Causes:
             for form in survey.forms
             if (stages := [stage for stage in Stage if survey.failures(form, stage)])
         }
-        self.makeup = {form: self.engine.makeup(form) for form in self.failed and survey.forms}
+        self.makeup = {form: self.engine.makeup(form) for form in survey.forms if self.failed}
 
     def findings(self) -> Iterator[Finding]:
         for stage in Stage:
@@ -163,7 +162,7 @@ class _Causes:
             notes.append(
                 "Does its result record each of its inputs, so that backward() finds them?"
             )
-        elif everywhere and stage is Stage.LOCAL and not close(self.engine.cls(2.0).grad, 0.0, 1.0):
+        elif everywhere and stage is Stage.LOCAL and self._starts_wrongly(trial):
             notes.append("A new node's .grad should start at 0.")
         elif everywhere and not agreed and not trial.crash:
             shared = "the constructor" if stage is Stage.VALUE else "backward()"
@@ -172,6 +171,13 @@ class _Causes:
             notes.append(f"Also wrong, perhaps only because of this: {built}.")
         finding = shown(self.engine, trial, title.format(where), agreed, notes)
         return replace(finding, details=(*finding.details, *self._swapped(first, stage)))
+
+    def _starts_wrongly(self, trial: Trial) -> bool:
+        """None will do for a new node's gradient, unless something is then added to it."""
+        start = self.engine.cls(2.0).grad
+        if start is None:
+            return bool(trial.crash and "+=: 'NoneType'" in trial.crash.message)
+        return not close(start, 0.0, 1.0)
 
     def _built_on(self, forms: Sequence[Form]) -> str:
         others = [

@@ -2,7 +2,7 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -97,7 +97,8 @@ class Engine:
         try:
             apply(form.op, self._operands(form))
         except FAILURES as error:
-            crash_of(error)
+            if isinstance(error, MemoryError):
+                raise
             return error if isinstance(error, _REFUSALS) else None
         return None
 
@@ -147,11 +148,11 @@ class Engine:
         is_compound = len(set(map(id, made))) > 1 + form.is_node.count(False)
         return Makeup(others, is_compound, max(uses.values(), default=0) > 1)
 
-    def can(self, node: Value) -> bool:
-        """Whether the class has this step, at numbers that a textbook formula can take."""
+    def can(self, node: Value, forms: Collection[Form] = ()) -> bool:
+        """Whether the step is one of these forms, or of any that the class has, at mild numbers."""
         is_node = tuple(isinstance(x, Value) or node.op is ops.detach for x in node.operands)
         return (
-            (node.op, is_node) in self.forms
+            (node.op, is_node) in (forms or self.forms)
             and smooth(node)
             and all(abs(x) <= 30 for x in (node.data, *node.local_grads))
             and not (node.op is ops.power and node.numbers[0] == 0)

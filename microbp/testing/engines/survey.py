@@ -143,8 +143,7 @@ class Survey:
         sound = [f for f in self.forms if not any(self.failures(f, stage) for stage in Stage)]
 
         def accept(node: Value) -> bool:
-            is_node = tuple(isinstance(x, Value) or node.op is ops.detach for x in node.operands)
-            return (node.op, is_node) in sound and self.engine.can(node)
+            return self.engine.can(node, sound)
 
         def failing(e: Expression) -> Trial | None:
             trial = self.engine.run(e) if set(forms_in(e)) <= set(sound) else None

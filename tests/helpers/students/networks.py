@@ -60,6 +60,9 @@ CLASS_BUGS = {
         ("    def update_mini_batch(", "    def unfinished("),
     ],
     "sum-for-mean:update": [("eta / len(mini_batch)", "eta")],
+    "stale-gradient:update": [
+        ("        passes = [", "        passes = self.passes = getattr(self, 'passes', []) + ["),
+    ],
     "sign:update": [("- rate *", "+ rate *")],
     "?BP2": [("delta) * sigmoid_prime(zs[-l])", "delta) * np.cos(zs[-l])")],
     "?BP3": [("db[-l] + delta", "db[-l] + delta**2")],

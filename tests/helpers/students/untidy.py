@@ -23,6 +23,7 @@ ACCIDENTS = {
     "hard-exit": ("__import__('os')._exit(0)", "crash"),
     "exit": ("__import__('sys').exit(0)", "checked"),
     "input": ("input()", "checked"),
+    "interrupt": ("raise KeyboardInterrupt", "not judged"),
 }
 
 
