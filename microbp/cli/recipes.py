@@ -1,7 +1,7 @@
 """Training on a dataset: the default settings, the stopping rule, and the held-out scores."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from microbp.nn import MLP, SGD, Adam
 from microbp.nn.losses import LOSSES
 from microbp.support.arguments import real, whole
 from microbp.tables.datasets import Dataset
+from microbp.training.history import History
 from microbp.training.prediction import predict
 
 UPDATES = 6000  # about this many, trials included, whatever the table's size
@@ -31,6 +32,7 @@ class Recipe:
     epochs: int
     tolerance: float  # τ; 0 never stops training
     weight_decay: float
+    bias: bool = True
     anneal: bool = False  # whether the step size falls to 0 along half a cosine
     decay_follows_error: bool = False  # whether weight_decay is multiplied by the scaled error
 
@@ -103,7 +105,7 @@ def network_for(data: Dataset, recipe: Recipe, seed: int) -> MLP:
     inputs, outputs = data.schema.sizes
     bounded = recipe.loss == "squared_error" and (data.problem or data.schema.classes)
     output = "sigmoid" if bounded else "linear"
-    net = MLP([inputs, *recipe.hidden, outputs], recipe.activation, output, seed=seed)
+    net = MLP([inputs, *recipe.hidden, outputs], recipe.activation, output, recipe.bias, seed)
     net.schema = replace(data.schema, loss=recipe.loss)
     for d in np.flatnonzero(~data.X.any(axis=0)):  # no training row can teach these weights
         for unit in net.layers[0].neurons:
@@ -113,11 +115,13 @@ def network_for(data: Dataset, recipe: Recipe, seed: int) -> MLP:
 
 @dataclass
 class Run:
-    errors: list[float] = field(default_factory=list)  # one for each epoch
-    measure: str = "mean squared error"  # or the loss's name
-    updates: int = 0
-    converged: bool = False
-    interrupted: bool = False
+    curve: History  # the errors to plot
+    measure: str  # what those are
+    tolerance: float  # τ, or 0 if it bounds some other measure
+    epochs: int
+    updates: int
+    converged: bool
+    interrupted: bool
 
 
 def mean_squared_error(net: MLP, schema: Schema, X: Array, T: Array) -> float:
@@ -126,7 +130,14 @@ def mean_squared_error(net: MLP, schema: Schema, X: Array, T: Array) -> float:
     return float((gaps * gaps).sum(axis=1).mean())
 
 
-def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | None = None) -> Run:
+def run(
+    net: MLP,
+    data: Dataset,
+    recipe: Recipe,
+    seed: int,
+    progress: bool | None = None,
+    each_update: bool = False,
+) -> Run:
     """Train `net`. Ctrl-C ends the run with the weights that it had reached."""
     from microbp import DivergenceError, fit
 
@@ -141,7 +152,8 @@ def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | Non
     scales = {column.scale for column in schema.targets}
     factor = 2 * scales.pop() ** 2 if recipe.loss == "squared_error" and len(scales) == 1 else None
     measured = bool(recipe.tolerance) and factor is None
-    result = Run()
+    errors: list[float] = []
+    interrupted = False
 
     def adjust(history: Any) -> None:
         if recipe.anneal:
@@ -152,14 +164,13 @@ def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | Non
             optimizer.weight_decay = recipe.weight_decay * unexplained
 
     def measure(history: Any) -> bool:
-        result.errors.append(mean_squared_error(net, schema, data.X, data.T))
-        result.converged = result.errors[-1] < recipe.tolerance
-        return result.converged
+        errors.append(mean_squared_error(net, schema, data.X, data.T))
+        return errors[-1] < recipe.tolerance
 
     try:
         history = fit(
             net, data.X, data.T, optimizer, loss=LOSSES[recipe.loss], epochs=recipe.epochs,
-            batch_size=recipe.batch_size, seed=seed, progress=progress,
+            batch_size=recipe.batch_size, seed=seed, progress=progress, each_update=each_update,
             target_loss=recipe.tolerance / factor if recipe.tolerance and factor else None,
             schedule=adjust if recipe.anneal or recipe.decay_follows_error else None,
             on_epoch=measure if measured else None,
@@ -170,13 +181,20 @@ def run(net: MLP, data: Dataset, recipe: Recipe, seed: int, progress: bool | Non
     except KeyboardInterrupt as interrupt:
         if not optimizer.updates or not hasattr(interrupt, "history"):
             raise
-        history, result.interrupted = interrupt.history, True
-    result.updates = optimizer.updates
-    if not measured:
-        result.errors = [(factor or 1) * loss for loss in history.loss]
-        result.measure = result.measure if factor else recipe.loss.replace("_", " ")
-        result.converged = history.converged
-    return result
+        history, interrupted = interrupt.history, True
+    converged = history.converged or any(error < recipe.tolerance for error in errors[-1:])
+    curve = replace(history, loss=[(factor or 1) * loss for loss in history.loss])
+    what = "mean squared error" if factor else recipe.loss.replace("_", " ")
+    tolerance = recipe.tolerance if factor else 0
+    if each_update:
+        curve.update_losses = (factor or 1) * history.update_losses
+        if recipe.batch_size == 1:
+            what = f"{what.removeprefix('mean ')} of the update's row"
+        elif recipe.batch_size < len(data.X):
+            what += " of the update's batch"
+    elif errors:
+        curve.loss, what, tolerance = errors, "mean squared error", recipe.tolerance
+    return Run(curve, what, tolerance, history.epochs, optimizer.updates, converged, interrupted)
 
 
 def scores(net: MLP, data: Dataset, X: Array, T: Array) -> tuple[dict[str, Any], dict[str, Any]]:

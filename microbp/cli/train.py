@@ -47,6 +47,7 @@ def train(
     hidden: Annotated[str | None, _option(
         "SIZES", "The hidden layers, such as 10,10; 0 for none.")] = None,
     activation: Annotated[str | None, _option("NAME", ", ".join(ACTIVATIONS) + ".")] = None,
+    no_bias: Annotated[bool, typer.Option("--no-bias", help="Give no neuron a bias.")] = False,
     loss: Annotated[str | None, _option("NAME", LOSS_NAMES + ".")] = None,
     optimizer: Annotated[Method | None, typer.Option(
         case_sensitive=False, help="Default: adam for a table, sgd for xor and sincos.")] = None,
@@ -68,6 +69,8 @@ def train(
     output: Annotated[str | None, _option("MODEL", "Save the model.", "--output", "-o")] = None,
     plot: Annotated[str | None, _option(
         "FILE", "Save the error curve, as .png, .svg or .pdf.")] = None,
+    each_update: Annotated[bool, typer.Option(
+        "--each-update", help="Plot the error of each update, not of each epoch.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     # fmt: on
@@ -85,8 +88,10 @@ def train(
     settings = {
         "hidden": _sizes(hidden), "activation": activation, "optimizer": optimizer, "lr": lr,
         "momentum": momentum, "weight_decay": weight_decay, "batch_size": batch_size,
-        "epochs": epochs, "tolerance": tolerance,
+        "epochs": epochs, "tolerance": tolerance, "bias": False if no_bias else None,
     }  # fmt: skip
+    if each_update and plot is None:
+        raise ValueError("--each-update is a setting of the error curve: add --plot FILE")
     options.check_outputs([output, plot], [] if source in PROBLEMS else [source])
     if plot is not None:
         from viz import plots
@@ -115,16 +120,17 @@ def train(
     if not as_json:
         report.show(report.plan(data, net, recipe, trials))
 
-    run = recipes.run(net, data, recipe, seed)
+    run = recipes.run(net, data, recipe, seed, each_update=each_update)
     if run.interrupted:  # half a run is worth keeping, but not in place of an earlier whole one
-        output, plot = _unused(output), _unused(plot) if run.errors else None
+        output, plot = _unused(output), _unused(plot) if run.epochs or each_update else None
     if output is not None:
         net.save(output)
     summary = report.summary(data, net, recipe, trials, run, seed)
     summary |= {"model": output, "plot": plot}
     if plot is not None:
         title = f"{Path(source).name}: {'-'.join(map(str, net.sizes))}"
-        plots.error_curve(run.errors, recipe.tolerance, label=run.measure, title=title).save(plot)
+        title += "" if recipe.bias else ", no biases"
+        plots.error_curve(run.curve, run.tolerance, label=run.measure, title=title).save(plot)
     summary["advice"] = advice(net, data, recipe, run, seed)
     if as_json:
         print(json.dumps(summary, allow_nan=False))

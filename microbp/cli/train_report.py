@@ -60,7 +60,7 @@ def plan(data: Dataset, net: MLP, recipe: Recipe, trials: list[Trial]) -> Lines:
     method.append(modes.get(recipe.batch_size, f"batches of {recipe.batch_size}"))
     return [
         *[("Trial", _trial(trial)) for trial in trials],
-        ("Network", f"{net!r}, {recipe.loss}"),
+        ("Network", f"{net!r}, {'' if recipe.bias else 'no biases, '}{recipe.loss}"),
         ("Method", ", ".join(method)),
     ]
 
@@ -100,7 +100,7 @@ def summary(
             "sizes": net.sizes,
             "settings": asdict(recipe) | {"seed": seed},
             "trials": [_strict(asdict(trial)) for trial in trials],
-            "epochs": len(run.errors),
+            "epochs": run.epochs,
             "updates": run.updates,
             "converged": run.converged,
             "interrupted": run.interrupted,
