@@ -8,9 +8,10 @@ demo: .venv/has-base
 	$(BIN)/microbp demo -o out
 
 # The second run leaves out the engine's shortcuts, so that the core that students read is tested.
+# What a browser or a notebook shows does not depend on them, so those tests run once.
 test: .venv/has-dev
 	$(BIN)/pytest -q -n auto
-	MICROBP_SHORTCUTS=0 $(BIN)/pytest -q -n auto
+	MICROBP_SHORTCUTS=0 $(BIN)/pytest -q -n auto --ignore tests/viz/page --ignore tests/viz/notebook
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
