@@ -1,6 +1,6 @@
 """Installs microbp on other machines, emulated, and checks it there: `run.py [TARGET]...`.
 
-It needs Debian on x86-64 and micromamba, and root if Wine or qemu is still to be installed.
+It needs Debian on x86-64 and micromamba, and root to install Wine, qemu or a browser.
 All else that it downloads or writes goes into .platforms/.
 """
 
@@ -42,18 +42,23 @@ def debian(*packages: str) -> None:
              env={"DEBIAN_FRONTEND": "noninteractive"})  # fmt: skip
 
 
-def conda(version: str, platform: str = "linux-64", *packages: str) -> Path:
-    """The folder of a Python from conda-forge."""
-    prefix = WORK / f"python-{version}-{platform}"
+def conda_forge(name: str, platform: str, *packages: str) -> Path:
+    """A folder that holds these packages."""
+    prefix = WORK / f"{name}-{platform}"
     if not (done := prefix / "complete").exists():
         shutil.rmtree(prefix, ignore_errors=True)
-        # The build's name leaves out the free-threaded Python.
-        abi = f"python_abi={version}=*_cp{version.replace('.', '')}"
         call("micromamba", "create", "--yes", "--quiet", "--root-prefix", WORK / "mamba",
              "--prefix", prefix, "--platform", platform, "--override-channels",
-             "--channel", "conda-forge", f"python={version}", abi, *packages)  # fmt: skip
+             "--channel", "conda-forge", *packages)  # fmt: skip
         done.touch()
     return prefix
+
+
+def conda(version: str, platform: str = "linux-64", *packages: str) -> Path:
+    """The folder of a Python from conda-forge."""
+    # The build's name leaves out the free-threaded Python.
+    abi = f"python_abi={version}=*_cp{version.replace('.', '')}"
+    return conda_forge(f"python-{version}", platform, f"python={version}", abi, *packages)
 
 
 @cache
@@ -157,9 +162,30 @@ def mac_wheels() -> None:
             print(f"  ok  Python {version} on {platform}", flush=True)
 
 
+def browse(target: str, driver: str | Path, screen: tuple[str, ...] = ()) -> None:
+    """Run browsers.py. Its pages and screenshots stay in the target's folder."""
+    site = install(target, USUAL_PYTHON, "x86_64-manylinux_2_28", "selenium")
+    shutil.rmtree(folder := WORK / target / "run", ignore_errors=True)
+    folder.mkdir()
+    call(*screen, conda(USUAL_PYTHON) / "bin/python", ROOT / "platforms/browsers.py", target,
+         driver, folder, env={"PYTHONPATH": str(site), "HOME": str(folder)})  # fmt: skip
+
+
+def firefox() -> None:
+    debian("firefox-esr")
+    browse("firefox", conda_forge("geckodriver", "linux-64", "geckodriver") / "bin/geckodriver")
+
+
+def webkit() -> None:
+    """Safari's engine, as GTK builds it. It has no headless mode."""
+    debian("webkit2gtk-driver", "xvfb", "xauth")
+    screen = ("xvfb-run", "--auto-servernum", "--server-args=-screen 0 1600x1000x24")
+    browse("webkit", "/usr/bin/WebKitWebDriver", screen)
+
+
 TARGETS: dict[str, Callable[[], None]] = {
     target.__name__.replace("_", "-"): target
-    for target in (lowest, newest, colab, mac_wheels, windows, arm64, no_avx)
+    for target in (lowest, newest, colab, mac_wheels, windows, arm64, no_avx, firefox, webkit)
 }
 
 

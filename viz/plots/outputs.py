@@ -71,7 +71,7 @@ def decision_regions(
     with style():
         plot, axes = new_plot(title, names[0], names[1])
         axes.imshow(region.reshape(x1.shape), ListedColormap(colours), alpha=0.22, vmin=-0.5,
-                    vmax=len(classes) - 0.5, origin="lower", aspect="auto",
+                    vmax=len(classes) - 0.5, origin="lower", aspect="auto", interpolation="none",
                     extent=(low[0], high[0], low[1], high[1]))  # fmt: skip
         size = min(120, max(6, 5000 / len(X)))
         dots = {
