@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint soak bench platforms clean
+.PHONY: demo test lint soak bench tour platforms clean
 
 demo: .venv/has-base
 	$(BIN)/microbp demo -o out
@@ -26,7 +26,11 @@ soak: .venv/has-dev .venv/has-reference
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks
 
-# Other machines and other versions, or some of them: make platforms ONLY="windows lowest".
+# Stores today's outputs in examples/tour.ipynb. A test fails until they are current.
+tour: .venv/has-dev
+	$(BIN)/python tests/tour.py
+
+# Other machines, versions and browsers, or some of them: make platforms ONLY="windows lowest".
 platforms:
 	$(PYTHON) platforms/run.py $(ONLY)
 

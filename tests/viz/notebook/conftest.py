@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import tour
 
 PATIENCE = 180  # seconds; nothing waits so long unless it has failed
 SETTINGS = {
@@ -65,3 +66,8 @@ def server(tmp_path_factory):
     finally:
         process.terminate()  # it shuts its kernels down first
         process.wait(PATIENCE)
+
+
+@pytest.fixture(scope="session")
+def executed():
+    return tour.executed()

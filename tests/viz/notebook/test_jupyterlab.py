@@ -2,7 +2,7 @@
 
 import io
 import re
-import shutil
+from contextlib import contextmanager
 
 import nbformat
 import numpy as np
@@ -13,45 +13,54 @@ from playwright.sync_api import expect
 from tour import TOUR
 
 PATIENCE = 180_000  # milliseconds; nothing waits so long unless it has failed
-TALL = {"width": 1280, "height": 1000}
+SCREEN = {"width": 1280, "height": 1000}
 # Whatever a picture's theme, so much of it at least is plain paper, and so much is not.
 PAPER, INK = 0.5, 0.003
 
 
-class Lab:
-    def __init__(self, browser, server, name):
-        self.page = page = browser.new_page(viewport=TALL)
-        page.set_default_timeout(PATIENCE)
-        page.route(lambda url: not url.startswith(server.url), lambda route: route.abort())
-        page.goto(server.address(name))
-        self.cells = page.locator(".jp-NotebookPanel .jp-Cell")
-        self.cells.first.wait_for()
-        self.await_kernel()
+CELLS = nbformat.read(TOUR, 4).cells
+import os, itertools; SCREENSHOTS = os.environ.get("SHOTS"); N = itertools.count()
 
-    def await_kernel(self):
-        self.page.locator("#jp-main-statusbar").get_by_text("| Idle").wait_for()
+
+class Lab:
+    """One notebook, open in JupyterLab."""
+
+    def __init__(self, browser, server, name):
+        self.page = page = browser.new_page(viewport=SCREEN)
+        page.set_default_timeout(PATIENCE)
+        page.goto(server.address(name))
+        page.locator("#jp-main-statusbar").get_by_text("| Idle").wait_for()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.page.close()
+
+    def cell(self, index):
+        return self.page.locator(f'.jp-Cell[data-windowed-list-index="{index}"]')
 
     def menu(self, title, *items):
         self.page.locator("#jp-MainMenu").get_by_text(title, exact=True).click()
         for item in items:
             self.page.locator(".lm-Menu").get_by_text(item, exact=True).click()
 
+    @contextmanager
     def theme(self, name):
-        self.menu("Settings", "Theme", name)
-        self.page.locator(f'body[data-jp-theme-name="{name}"]').wait_for()
-        self.page.locator("#jupyterlab-splash").wait_for(state="detached")
+        def choose(name):
+            self.menu("Settings", "Theme", name)
+            self.page.locator(f'body[data-jp-theme-name="{name}"]').wait_for()
+            self.page.locator("#jupyterlab-splash").wait_for(state="detached")
 
-    def walk(self):
-        """Goes down the notebook by the arrow key, and gives each cell as it comes into view."""
-        self.page.keyboard.press("Escape")
-        count = len(nbformat.read(TOUR, 4).cells)
-        for _ in range(count):
-            self.page.keyboard.press("ArrowUp")
-        for index in range(count):
-            cell = self.page.locator(f'.jp-Cell[data-windowed-list-index="{index}"]')
-            expect(cell).to_have_class(re.compile("jp-mod-active"), timeout=PATIENCE)
-            yield cell
-            self.page.keyboard.press("ArrowDown")
+        choose(name)
+        yield
+        choose("JupyterLab Light")
+
+    def scroll(self):
+        """Each of the tour's cells, brought into view from the top down."""
+        for index in range(len(CELLS)):
+            self.cell(index).scroll_into_view_if_needed()
+            yield self.cell(index)
 
 
 def assert_shown(element, dark):
@@ -62,14 +71,113 @@ def assert_shown(element, dark):
     assert (darkness < 64).mean() > PAPER and (darkness > 110).mean() > INK
 
 
-def tour_cells(call):
-    cells = nbformat.read(TOUR, 4).cells
-    return [i for i, c in enumerate(cells) if c.cell_type == "code" and re.search(call, c.source)]
+def outputs(cell):
+    return cell.locator(".jp-OutputArea-output")
 
 
-PAGES, PICTURES = tour_cells(r"viz\.walkthrough\("), tour_cells(r"viz\.(?!walkthrough)\w+\(")
+def assert_steps(frame, dark):
+    """The page has laid out its graph, and follows a click and then the keys."""
+    page, inside = frame.page, frame.content_frame
+    inside.locator("#panel h2").first.click()
+    assert_shown(inside.locator("#graph"), dark)
+    places = []
+    for key in ("Home", "ArrowRight", "ArrowRight", "ArrowLeft"):
+        before = inside.locator("#place").text_content()
+        page.keyboard.press(key)
+        if places:
+            expect(inside.locator("#place")).not_to_have_text(before, timeout=PATIENCE)
+        else:
+            expect(inside.locator("#back")).to_be_disabled(timeout=PATIENCE)
+        places.append(inside.locator("#place").text_content())
+    assert len(set(places)) == 3 and places[1] == places[3]
 
 
-def test_after_run_all_the_tour_shows_in_both_themes_and_in_an_export(browser, server, tmp_path):
-    shutil.copy(TOUR, server.folder / "run.ipynb")
-    lab = Lab(browser, server, "run.ipynb")
+def assert_tour_shows(cells, dark, live, typeset=True):
+    """`live` says whether its pages run. If not, their still pictures must stand in."""
+    for source, cell in zip(CELLS, cells, strict=True):
+        if source.cell_type != "code":
+            continue
+        frame, picture = outputs(cell).locator("iframe"), outputs(cell).locator("img")
+        if "viz.walkthrough(" in source.source and live:
+            assert_steps(frame, dark)
+            expect(picture).to_be_hidden()
+        elif re.search(r"^viz\.", source.source, re.M):
+            assert_shown(picture, dark)
+            expect(frame).to_be_hidden()
+        elif typeset and any("text/markdown" in o.get("data", {}) for o in source.outputs):
+            expect(outputs(cell).locator("mjx-container").first).to_be_visible(timeout=PATIENCE)
+            expect(outputs(cell).locator("mjx-merror")).to_have_count(0)
+            expect(outputs(cell).last).not_to_contain_text("$")
+        elif source.outputs:
+            expect(outputs(cell).last).to_contain_text(re.compile(r"\d"))
+        if SCREENSHOTS and source.outputs:
+            cell.screenshot(path=f"{SCREENSHOTS}/{next(N):03}.png")
+
+
+def test_the_tour_shows_after_run_all_in_both_themes(browser, server):
+    notebook = nbformat.read(TOUR, 4)
+    notebook.cells.append(nbformat.v4.new_code_cell("print('The', 'end')"))
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs, cell.execution_count = [], None
+    nbformat.write(notebook, server.folder / "fresh.ipynb")
+    with Lab(browser, server, "fresh.ipynb") as lab:
+        lab.menu("Run", "Run All Cells")
+        lab.page.get_by_text("The end").wait_for()
+        assert_tour_shows(lab.scroll(), dark=False, live=True)
+        with lab.theme("JupyterLab Dark"):
+            assert_tour_shows(lab.scroll(), dark=True, live=True)
+
+
+def test_an_untrusted_notebook_shows_still_pictures(browser, server, executed):
+    nbformat.write(executed, server.folder / "untrusted.ipynb")
+    with Lab(browser, server, "untrusted.ipynb") as lab, lab.theme("JupyterLab Dark"):
+        assert_tour_shows(lab.scroll(), dark=True, live=False)
+
+
+@pytest.mark.parametrize(
+    ("stored", "theme", "scripts"),
+    [(False, "light", True), (False, "dark", False), (True, "light", False)],
+    ids=["export", "dark export without scripts", "as committed"],
+)
+def test_an_export_shows_everything(browser, executed, tmp_path, stored, theme, scripts):
+    notebook = nbformat.read(TOUR, 4) if stored else executed
+    html, _ = HTMLExporter(theme=theme).from_notebook_node(notebook)
+    (path := tmp_path / "tour.html").write_text(html, "utf-8")
+    # The export's theme must win over the machine's.
+    machine = "light" if stored or theme == "dark" else "dark"
+    with browser.new_page(viewport=SCREEN, java_script_enabled=scripts, color_scheme=machine) as page:
+        page.route("http*://**", lambda route: route.abort())  # MathJax, which is not ours
+        page.goto(path.as_uri())
+        cells = page.locator(".jp-Cell").all()
+        assert_tour_shows(cells, dark=theme == "dark", live=scripts, typeset=False)
+
+
+def test_fit_shows_its_progress_and_an_interrupt_is_one_line(browser, server):
+    sources = [
+        "from microbp import *\nnet = MLP([2, 3, 1], seed=0)\nbefore = net([0, 1])[0].data\n"
+        "fit(net, [[0, 1], [1, 1]], [[1], [0]], SGD(net.parameters(), 0.001), epochs=10**9)",
+        "print('moved', net([0, 1])[0].data > before)",
+    ]
+    cells = list(map(nbformat.v4.new_code_cell, sources))
+    notebook = nbformat.v4.new_notebook(cells=cells, metadata=nbformat.read(TOUR, 4).metadata)
+    nbformat.write(notebook, server.folder / "fit.ipynb")
+    with Lab(browser, server, "fit.ipynb") as lab:
+        lab.menu("Run", "Run All Cells")
+        training, later = lab.cell(0), lab.cell(1)
+        training.locator("progress").wait_for()
+        first = outputs(training).text_content()
+        assert re.search(r"epoch [\d,]+ of 1,000,000,000", first)
+        expect(outputs(training)).not_to_have_text(first, timeout=PATIENCE)
+        if SCREENSHOTS: lab.page.screenshot(path=f"{SCREENSHOTS}/fit1.png")
+
+        lab.menu("Kernel", "Interrupt Kernel")
+        line = r"^\s*Interrupted after [\d,]+ epochs \([\d,]+ updates\)\. The weights are kept\.\s*$"
+        expect(training.locator(".jp-OutputArea")).to_have_text(re.compile(line), timeout=PATIENCE)
+        expect(later.locator(".jp-InputPrompt")).to_have_text("[ ]:", timeout=PATIENCE)
+        if SCREENSHOTS: lab.page.screenshot(path=f"{SCREENSHOTS}/fit2.png")
+
+        later.locator(".cm-content").click()
+        lab.page.keyboard.press("Shift+Enter")
+        expect(outputs(later)).to_have_text("moved True", timeout=PATIENCE)
+        expect(later.locator(".jp-InputPrompt")).to_have_text("[2]:")
