@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from microbp.data.problems import sincos
 from microbp.tables.datasets import from_table, split
 from microbp.tables.table import read_table
 from microbp.training import fit as training
+from viz.plots import Plot
 
 ROWS = plants()
 QUICK = ("--epochs", 60, "--hidden", 8)
@@ -93,6 +95,60 @@ def test_the_lectures_problems(table):
     x1, x2 = np.transpose(problem.X)
     assert 0.01 < np.mean((z - np.sin(x1) * np.cos(x2)) ** 2) < 0.05
     assert table.with_name("error.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_lectures_xor_needs_biases_and_the_advice_works(seed):
+    report = train("xor", "--no-bias", "--seed", seed)
+    assert not report["converged"] and report["train"]["mean_squared_error"] > 0.05
+    (advice,) = report["advice"]
+    assert advice.startswith("Biases help")
+    advised = re.search(r"--seed (\d+)", advice)
+    assert train("xor", "--seed", advised[1] if advised else seed)["converged"]
+
+
+def test_biases_are_blamed_only_when_they_help():
+    wider = train("xor", "--no-bias", "--hidden", 4)
+    assert wider["converged"] and wider["advice"] == []
+    assert "too large" in train("xor", "--no-bias", "--lr", 100)["advice"][0]
+    assert "without --no-bias" in train("xor", "--no-bias", "--epochs", 5)["advice"][-1]
+
+
+def test_a_model_without_biases_is_saved_and_predicts(table):
+    out = run("train", table, "--target", "kind", "--no-bias", "-o", "m.json").out
+    net = load("m.json")
+    assert "no biases" in out and net.parameters() == net.parameters(biases=False)
+    assert [row[0] for row in predict("m.json", table)[1:]] == [row[3] for row in ROWS]
+
+
+@pytest.fixture
+def plotted(monkeypatch):
+    plots = []
+    monkeypatch.setattr(Plot, "save", lambda plot, path: plots.append(plot.axes[0]))
+    return plots
+
+
+def test_each_update_is_plotted_in_the_units_of_tau(table, plotted):
+    """The step is too small to move a weight, so an epoch's updates average the network's error."""
+    report = train("sincos", "--epochs", 1, "--lr", 1e-30, "--plot", "e.png", "--each-update")
+    (axes,) = plotted
+    updates, errors = axes.collections[0].get_offsets().T
+    assert updates.tolist() == list(range(1, 626)) and axes.lines[-1].get_ydata()[0] == 0.05
+    assert errors.mean() == pytest.approx(report["train"]["mean_squared_error"])
+    assert axes.get_ylabel() == "squared error of the update's row"
+
+
+def test_tau_is_not_drawn_across_another_loss(table, plotted):
+    options = ("xor", "--loss", "cross_entropy", "--epochs", 50, "--plot", "e.png")
+    train(*options)
+    train(*options, "--each-update")
+    keys = [[text.get_text() for text in axes.get_legend().get_texts()] for axes in plotted]
+    assert keys == [["τ = 0.001"], ["each update", "mean of 4 updates"]]
+    assert plotted[1].get_ylabel() == "sigmoid cross entropy of the update's row"
+
+
+def test_each_update_needs_a_plot(command):
+    assert "add --plot FILE" in command("train xor --each-update")
 
 
 def test_scaling_comes_from_the_training_rows(table):
