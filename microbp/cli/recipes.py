@@ -1,6 +1,7 @@
 """Training on a dataset: the default settings, the stopping rule, and the held-out scores."""
 
 import math
+from array import array
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -187,7 +188,7 @@ def run(
     what = "mean squared error" if factor else recipe.loss.replace("_", " ")
     tolerance = recipe.tolerance if factor else 0
     if each_update:
-        curve.update_losses = (factor or 1) * history.update_losses
+        curve.update_losses = array("d", ((factor or 1) * loss for loss in history.update_losses))
         if recipe.batch_size == 1:
             what = f"{what.removeprefix('mean ')} of the update's row"
         elif recipe.batch_size < len(data.X):

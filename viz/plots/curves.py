@@ -108,8 +108,7 @@ def error_curve(
     same units. By default the curve is by update if every history has kept its updates' losses.
     """
     runs = _named("errors", errors)
-    kept = {name: getattr(run, "update_losses", None) for name, run in runs.items()}
-    kept = {name: ys for name, ys in kept.items() if ys is not None and len(ys)}
+    kept = {name: ys for name, run in runs.items() if (ys := getattr(run, "update_losses", None))}
     if each_update is None:
         each_update = len(kept) == len(runs)
     if each_update and any(hasattr(run, "loss") and name not in kept for name, run in runs.items()):

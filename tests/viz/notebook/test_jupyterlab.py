@@ -12,7 +12,7 @@ from PIL import Image
 from playwright.sync_api import expect
 from tour import TOUR
 
-PATIENCE = 180_000  # milliseconds; nothing waits so long unless it has failed
+PATIENCE = 40_000  # milliseconds; nothing waits so long unless it has failed
 SCREEN = {"width": 1280, "height": 1000}
 # Whatever a picture's theme, so much of it at least is plain paper, and so much is not.
 PAPER, INK = 0.5, 0.003
@@ -26,7 +26,8 @@ class Lab:
     """One notebook, open in JupyterLab."""
 
     def __init__(self, browser, server, name):
-        self.page = page = browser.new_page(viewport=SCREEN)
+        # By default Playwright would force a light scheme on every frame.
+        self.page = page = browser.new_page(viewport=SCREEN, color_scheme="null")
         page.set_default_timeout(PATIENCE)
         page.goto(server.address(name))
         page.locator("#jp-main-statusbar").get_by_text("| Idle").wait_for()
@@ -49,7 +50,7 @@ class Lab:
     def theme(self, name):
         def choose(name):
             self.menu("Settings", "Theme", name)
-            self.page.locator(f'body[data-jp-theme-name="{name}"]').wait_for()
+            self.page.locator(f'body[data-jp-theme-name="{name}"]').wait_for(state="attached")
             self.page.locator("#jupyterlab-splash").wait_for(state="detached")
 
         choose(name)
@@ -136,16 +137,14 @@ def test_an_untrusted_notebook_shows_still_pictures(browser, server, executed):
 
 
 @pytest.mark.parametrize(
-    ("stored", "theme", "scripts"),
-    [(False, "light", True), (False, "dark", False), (True, "light", False)],
-    ids=["export", "dark export without scripts", "as committed"],
+    ("stored", "theme", "machine", "scripts"),
+    [(False, "dark", "null", True), (False, "light", "dark", False), (True, "light", "null", False)],
+    ids=["dark", "light on a dark machine without scripts", "as stored"],
 )
-def test_an_export_shows_everything(browser, executed, tmp_path, stored, theme, scripts):
+def test_an_export_shows_everything(browser, executed, tmp_path, stored, theme, machine, scripts):
     notebook = nbformat.read(TOUR, 4) if stored else executed
     html, _ = HTMLExporter(theme=theme).from_notebook_node(notebook)
     (path := tmp_path / "tour.html").write_text(html, "utf-8")
-    # The export's theme must win over the machine's.
-    machine = "light" if stored or theme == "dark" else "dark"
     with browser.new_page(viewport=SCREEN, java_script_enabled=scripts, color_scheme=machine) as page:
         page.route("http*://**", lambda route: route.abort())  # MathJax, which is not ours
         page.goto(path.as_uri())
