@@ -155,7 +155,8 @@ def test_an_export_shows_everything(browser, executed, tmp_path, stored, theme, 
 def test_fit_shows_its_progress_and_an_interrupt_is_one_line(browser, server):
     sources = [
         "from microbp import *\nnet = MLP([2, 3, 1], seed=0)\nbefore = net([0, 1])[0].data\n"
-        "fit(net, [[0, 1], [1, 1]], [[1], [0]], SGD(net.parameters(), 0.001), epochs=10**9)",
+        "X, T = [[0, 1]] * 5000, [[1]] * 5000\n"
+        "fit(net, X, T, SGD(net.parameters(), 0.001), epochs=10**9)",
         "print('moved', net([0, 1])[0].data > before)",
     ]
     cells = list(map(nbformat.v4.new_code_cell, sources))
