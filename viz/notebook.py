@@ -5,10 +5,12 @@ outputs, but keeps an <img>. So each picture is an <img>, whose SVG holds both t
 """
 
 import base64
+import re
 from collections.abc import Callable, Mapping
 from html import escape
 
 Palette = Mapping[str, str]
+SMALLEST = 0.6  # a wide picture shrinks to this share of its size, and then scrolls
 
 # An image or a frame takes its theme from the element that holds it. JupyterLab sets that itself,
 # but its HTML export has only this attribute.
@@ -32,9 +34,11 @@ def picture(paint: Callable[[Palette], str], light: Palette, dark: Palette, titl
     style = f"{variables(light)}@media(prefers-color-scheme:dark){{{variables(dark)}}}"
     body, end, _ = paint({name: f"var(--{name})" for name in light}).rpartition("</svg>")
     data = base64.b64encode(f"{body}<style>{style}</style>{end}".encode()).decode()
+    least = SMALLEST * float(re.findall(r'<svg [^>]*?\bwidth="([\d.]+)', body)[0])
     return (
-        f'<img class="microbp" alt="{escape(title)}" style="max-width:100%" '
-        f'src="data:image/svg+xml;base64,{data}">{THEME}'
+        f'<div style="overflow:auto"><img class="microbp" alt="{escape(title)}" '
+        f'style="max-width:100%;min-width:{least:.0f}px" '
+        f'src="data:image/svg+xml;base64,{data}"></div>{THEME}'
     )
 
 
