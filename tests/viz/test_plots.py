@@ -51,8 +51,8 @@ def test_the_mean_of_updates_covers_whole_epochs():
     plot = viz.error_curve(history)
     (dots,), (mean, _) = plot.axes[0].collections, plot.axes[0].lines
     assert dots.get_offsets()[:, 1].tolist() == list(history.update_losses)
-    np.testing.assert_allclose(mean.get_ydata(), np.reshape(history.loss, (-1, 3)).mean(axis=1))
-    assert legend(plot)[:2] == ["each update", "mean of 12 updates"]
+    np.testing.assert_allclose(mean.get_ydata(), np.reshape(history.loss, (-1, 6)).mean(axis=1))
+    assert legend(plot)[:2] == ["each update", "mean of 24 updates"]
 
 
 def test_batch_mode_needs_no_mean():

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from microbp import MLP
@@ -13,8 +14,8 @@ from viz.plots.plot import COLOURS, MARKERS, Plot, add_legend, new_plot, style
 
 MARKED = 30  # a curve of so few points marks each
 MOST_DOTS = 20_000  # a longer run's updates are drawn as a band, along a log axis
-MEANS = 120  # about so many points make the line through the dots
-SHORTEST_STRETCH = 10  # updates
+MEANS = 60  # about so many points make the line through the dots
+SHORTEST_STRETCH = 20  # updates, unless an epoch is shorter
 
 
 def _named(what: str, series: Any) -> Mapping[str, Any]:
@@ -57,7 +58,7 @@ def _finish(plot: Plot, entries: dict[str, Any], tolerance: float | None = None)
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.grid(alpha=0.25)
     if entries := {name: line for name, line in entries.items() if name != ""}:
-        add_legend(plot, entries)
+        add_legend(plot, entries, below=bool(axes.collections))
 
 
 def _stretches(updates: int, per_epoch: int, growing: bool) -> Any:
@@ -67,7 +68,7 @@ def _stretches(updates: int, per_epoch: int, growing: bool) -> Any:
     """
     bounds = [0]
     while bounds[-1] < updates:
-        wanted = bounds[-1] // 20 if growing else updates // MEANS
+        wanted = bounds[-1] // 10 if growing else updates // MEANS
         if per_epoch and per_epoch <= max(2 * wanted, SHORTEST_STRETCH):
             length = max(1, round(wanted / per_epoch)) * per_epoch
             bounds.append(bounds[-1] + length - bounds[-1] % per_epoch)
@@ -90,8 +91,9 @@ def _updates(axes: Any, ys: Any, k: int, per_epoch: int, long: bool) -> dict[str
         band = axes.fill_between(middles, low, high, color=colour, alpha=0.25, linewidth=0)
         return {"middle 90% of updates": band, "mean of nearby updates": line}
     size = min(14, max(2, 8000 / len(ys)))
-    dots = axes.scatter(np.arange(1, len(ys) + 1), ys, size, colour, alpha=0.3, linewidths=0)
-    return {"each update": dots, f"mean of {bounds[1]:,} updates": line}
+    axes.scatter(np.arange(1, len(ys) + 1), ys, size, colour, alpha=0.3, linewidths=0)
+    dot = Line2D([], [], linestyle="", marker=".", color=colour, alpha=0.6)  # large enough to see
+    return {"each update": dot, f"mean of {bounds[1]:,} updates": line}
 
 
 def error_curve(
@@ -133,7 +135,7 @@ def error_curve(
             if held_out:
                 pen = {"color": COLOURS[1]} if len(runs) == 1 else {"linestyle": "--"}
                 ends = per_epoch * np.arange(1, len(held_out) + 1)
-                drawn["validation"] = _line(axes, held_out, k, ends, **pen)
+                drawn["validation"] = _line(axes, held_out, k, ends, markersize=4, **pen)
             for what, shape in drawn.items():
                 entries[": ".join(filter(None, [str(name), what]))] = shape
         _finish(plot, entries, tolerance)
