@@ -110,7 +110,7 @@ def test_the_lectures_xor_needs_biases_and_the_advice_works(seed):
 def test_biases_are_blamed_only_when_they_help():
     wider = train("xor", "--no-bias", "--hidden", 4)
     assert wider["converged"] and wider["advice"] == []
-    assert "too large" in train("xor", "--no-bias", "--lr", 100)["advice"][0]
+    assert "saturated" in train("xor", "--no-bias", "--lr", 100)["advice"][0]
     assert "without --no-bias" in train("xor", "--no-bias", "--epochs", 5)["advice"][-1]
 
 
