@@ -95,6 +95,12 @@ class Outline:
         self._insides: dict[Part, Outline] = {}
 
     @property
+    def path(self) -> str:
+        """The titles of the parts that lead here."""
+        outer = self.around.path if self.around else ""
+        return f"{outer} › {self.title}" if outer else self.title
+
+    @property
     def side_by_side(self) -> bool:
         """Whether the parts are the repeats of one thing."""
         first = self.parts[0]
@@ -158,10 +164,7 @@ class Outline:
         if scope and (calls := code_parts.calls(self.code, part)):
             return code_parts.pieces(Part("line", scope.site.text, part.runs, scope.site), calls)
         ends = self.arrived(part) if len(nodes) > FEW_NODES else {}
-        variables = {node: self.code.variables.get(node.order) for node in ends}
-        results = {
-            x: found[0].name + found[0].index if found else "" for x, found in variables.items()
-        }
+        results = {node: self.variable(node, part, indexed=True) for node in ends}
         parts = code_parts.stretches(nodes, results)
         return code_parts.grouped(parts if len(parts) > 1 else code_parts.singles(nodes), MAX_NODES)
 
@@ -272,13 +275,14 @@ class Outline:
     def _labels(self) -> Counter[str | None]:
         return Counter(leaf.label for leaf in self.graph.leaves)
 
-    def variable(self, node: Node, part: Part) -> str:
+    def variable(self, node: Node, part: Part, indexed: bool = False) -> str:
         """What the part's line, or else a line that has called it, assigned the node to."""
         variables = self.code.variables.get(node.order, ())
         if variables and part.scope and part.scope.site.kind != "loop":
-            sites = {scope.site for scope in part.scope.stack()}
-            return next((v.name for v in variables if v.scope.site in sites), "")
-        return variables[-1].name if variables else ""
+            variables = tuple([v for v in variables if v.scope.site in part.sites][:1])
+        if not variables:
+            return ""
+        return variables[-1].name + variables[-1].index * indexed
 
     @cached_property
     @collector_paused()
@@ -300,7 +304,8 @@ class Outline:
                             key = source, target, self.variable(x, source) if inner else ""
                             met[x] = transfers.get(key) or transfers.setdefault(key, Transfer(*key))
                             if earlier not in carriers:
-                                carriers[earlier] = _carrier(earlier, run)
+                                apart = source.layer != target.layer  # the cards show that
+                                carriers[earlier] = None if apart else _carrier(earlier, run)
                             met[x].carriers[carriers[earlier]] = None
                         _add(met[x].grads, x, node, local)
         return list(transfers.values())

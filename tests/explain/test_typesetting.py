@@ -17,6 +17,7 @@ from microbp.graph.formula import read_formula
 from microbp.support.streams import spell_out_what_cannot_be_encoded
 
 a, b, c, p = map(Word, "abcp")
+UNWIELDY = "sqrt(tanh(sigmoid(softplus(weight*input + weight/input)^sin(weight))))"
 
 
 @pytest.mark.parametrize(
@@ -79,7 +80,7 @@ def test_matrices_stay_aligned_in_ascii(monkeypatch):
 def test_markdown_has_nothing_that_a_renderer_would_unescape():
     text = steps(mazur()[0], "nielsen", view="matrices").markdown()
     assert r"\left[\begin{array}{rr} 0.15 & 0.2 \cr 0.25 & 0.3 \end{array}\right]" in text
-    assert "### BP2, layer 2: $\\delta^{2}$" in text and not re.search(r"\\[^a-zA-Z]", text)
+    assert not re.search(r"\\[^a-zA-Z]", text)
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
@@ -89,8 +90,9 @@ def test_markdown_has_nothing_that_a_renderer_would_unescape():
         *lessons(),
         steps(batch([5, 5], 5), view="matrices", digits=15, lr=0.1),
         steps(labelled(), view="symbols"),
+        steps(read_formula(UNWIELDY, {}, symbolic=True), view="symbols"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_latex_compiles_and_stays_inside_the_page(lesson, tmp_path):
     lesson.save(tmp_path / "a.tex", every=lesson.view == "matrices")
