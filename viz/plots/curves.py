@@ -133,7 +133,7 @@ def error_curve(
             else:
                 drawn = {"training" if held_out else "": _line(axes, ys, k)}
             if held_out:
-                pen = {"color": COLOURS[1]} if len(runs) == 1 else {"linestyle": "--"}
+                pen: Any = {"color": COLOURS[1]} if len(runs) == 1 else {"linestyle": "--"}
                 ends = per_epoch * np.arange(1, len(held_out) + 1)
                 drawn["validation"] = _line(axes, held_out, k, ends, markersize=4, **pen)
             for what, shape in drawn.items():

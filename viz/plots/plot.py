@@ -53,7 +53,7 @@ class Plot(Figure):
         return notebook.picture(self._recoloured, light, dark, title or "A plot")
 
     def _recoloured(self, palette: notebook.Palette) -> str:
-        crowds = [
+        crowds: Any = [
             shapes
             for axes in self.axes
             for shapes in axes.collections

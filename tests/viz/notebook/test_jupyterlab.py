@@ -88,7 +88,7 @@ def assert_steps(frame, dark):
         if places:
             expect(inside.locator("#place")).not_to_have_text(before, timeout=PATIENCE)
         else:
-            expect(inside.locator("#back")).to_be_disabled(timeout=PATIENCE)
+            expect(inside.locator("#place")).to_have_text("Start", timeout=PATIENCE)
         places.append(inside.locator("#place").text_content())
     assert len(set(places)) == 3 and places[1] == places[3]
 
