@@ -43,6 +43,11 @@ def averaged(write: Writer, total: Formula) -> Formula:
     return total if write.batch.divisor == 1 else Form("/", total, Number(write.batch.divisor, 17))
 
 
+def batch_rule(write: Writer) -> str:
+    how = "sum" if write.batch.divisor == 1 else "mean"
+    return f"The batch's gradient is the {how} of its samples' gradients"
+
+
 def batch_gradient(write: Writer, w: Node, rule: Formula | None = None) -> Line:
     """∂J/∂w = (∂J#1/∂w + ∂J#2/∂w)/2, or by `rule`, with each sample's own gradient."""
     graph = write.graph
@@ -123,7 +128,7 @@ def new_loss(write: Writer, update: Update) -> Frame:
             f"down from {figure(old, digits)}" if new < old
             else f"up from {figure(old, digits)}" if new > old
             else "as before" if new == old
-            else "no number"
+            else "not a number"
         )  # fmt: skip
         result = equation(write.name(output), Number(new, digits))
         line = Line("rule", result, f"with the new weights: {verdict}")
