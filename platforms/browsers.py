@@ -37,8 +37,13 @@ for (const math of panel.querySelectorAll("math")) {
   if (math.checkVisibility() && (!height || right > room.right)) faults.push(`unseen: ${math.textContent}`);
 }
 for (const table of panel.querySelectorAll("mtable")) {
-  const bracket = table.previousElementSibling;
-  if (box(bracket).height < 0.7 * box(table).height) faults.push(`short bracket: ${table.textContent}`);
+  const rows = [...table.children].map(box);
+  const stacked = rows.every((row, i) => !i || row.top >= rows[i - 1].bottom - 1);
+  const bracketed = parseFloat(getComputedStyle(table).borderLeftWidth) > 0;
+  if (!stacked || !bracketed) faults.push(`no matrix: ${table.textContent}`);
+}
+for (const label of document.querySelectorAll("#graph .label.lit.flowed")) {
+  if (getComputedStyle(label).visibility === "hidden") faults.push(`hidden: ${label.textContent}`);
 }
 const graph = box(document.getElementById("graph")), lit = [...document.querySelectorAll("#graph .card.lit")];
 const inSight = ({ x, y, width, height }) => width > 0 && x + width > graph.left && x < graph.right
