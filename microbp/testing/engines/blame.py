@@ -45,9 +45,8 @@ def findings(survey: Survey) -> list[Finding]:
 def missing(requirement: Requirement) -> Finding:
     name, forms = requirement
     if "|" in name:
-        return Finding(
-            f"An op is missing: write {' or '.join(dict.fromkeys(f.method for f in forms))}."
-        )
+        methods = " or ".join(dict.fromkeys(form.method for form in forms))
+        return Finding(f"An op is missing: write {methods}.")
     return Finding(f"An op is missing: write {forms[0].method}, for {forms[0]}.")
 
 
@@ -83,7 +82,7 @@ class _Causes:
             for form in survey.forms
             if (stages := [stage for stage in Stage if survey.failures(form, stage)])
         }
-        self.makeup = {form: self.engine.makeup(form) for form in self.failed and survey.forms}
+        self.makeup = {form: self.engine.makeup(form) for form in survey.forms if self.failed}
 
     def findings(self) -> Iterator[Finding]:
         for stage in Stage:
@@ -105,6 +104,8 @@ class _Causes:
 
     def _failure(self, form: Form, stage: Stage) -> _Failure:
         trial = self.survey.failures(form, stage)[0]
+        if stage is Stage.CHAIN and form in self.survey.only_leaves:
+            return _Failure(form, stage, trial, None)  # this stage's slips would have shown sooner
         return _Failure(form, stage, trial, slip_of_op(stage, self.survey.trials[form, stage]))
 
     def _parts(self, form: Form, stage: Stage) -> list[Form]:
@@ -143,8 +144,8 @@ class _Causes:
 
     def _cause(self, failure: _Failure, everywhere: bool) -> Hashable:
         if failure.trial.crash:
-            return failure.trial.crash.cause
-        if failure.stage >= Stage.CHAIN and failure.slip:
+            return failure.trial.crash.kind if everywhere else failure.trial.crash.cause
+        if failure.slip and (failure.stage >= Stage.CHAIN or failure.slip == "no-seed"):
             return failure.slip
         return "the pass" if everywhere or failure.stage is Stage.SHARED else failure.form
 
@@ -156,13 +157,27 @@ class _Causes:
         where = "every op" if everywhere else listing([form.method for form in forms])
         agreed = slip if all(failure.slip == slip for failure in group) else None
         notes = []
-        if everywhere and not agreed and not trial.crash:
+        if stage is Stage.CHAIN and first in self.survey.only_leaves:
+            title = "The gradient goes wrong at an input of {} that is the result of another op."
+            notes.append(
+                "Does its result record each of its inputs, so that backward() finds them?"
+            )
+        elif everywhere and stage is Stage.LOCAL and self._starts_wrongly(trial):
+            notes.append("A new node's .grad should start at 0.")
+        elif everywhere and not agreed and not trial.crash:
             shared = "the constructor" if stage is Stage.VALUE else "backward()"
             notes.append(f"All the ops fail this test, so look first at {shared}.")
         if not everywhere and (built := self._built_on(forms)):
             notes.append(f"Also wrong, perhaps only because of this: {built}.")
         finding = shown(self.engine, trial, title.format(where), agreed, notes)
         return replace(finding, details=(*finding.details, *self._swapped(first, stage)))
+
+    def _starts_wrongly(self, trial: Trial) -> bool:
+        """None will do for a new node's gradient, unless something is then added to it."""
+        start = self.engine.cls(2.0).grad
+        if start is None:
+            return bool(trial.crash and "+=: 'NoneType'" in trial.crash.message)
+        return not close(start, 0.0, 1.0)
 
     def _built_on(self, forms: Sequence[Form]) -> str:
         others = [
