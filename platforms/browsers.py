@@ -34,7 +34,8 @@ const box = (element) => element.getBoundingClientRect(), panel = document.getEl
 const faults = errors.splice(0), room = box(panel);
 for (const math of panel.querySelectorAll("math")) {
   const { right, height } = box(math);
-  if (math.checkVisibility() && (!height || right > room.right)) faults.push(`unseen: ${math.textContent}`);
+  const lost = !height || right > room.right;
+  if (lost && math.checkVisibility()) faults.push(`unseen: ${math.textContent}`);
 }
 for (const table of panel.querySelectorAll("mtable")) {
   const rows = [...table.children].map(box);
@@ -45,10 +46,11 @@ for (const table of panel.querySelectorAll("mtable")) {
 for (const label of document.querySelectorAll("#graph .label.lit.flowed")) {
   if (getComputedStyle(label).visibility === "hidden") faults.push(`hidden: ${label.textContent}`);
 }
-const graph = box(document.getElementById("graph")), lit = [...document.querySelectorAll("#graph .card.lit")];
+const graph = box(document.getElementById("graph"));
+const lit = [...document.querySelectorAll("#graph .card.lit")].map(box);
 const inSight = ({ x, y, width, height }) => width > 0 && x + width > graph.left && x < graph.right
   && y + height > graph.top && y < graph.bottom;
-if (graph.width && graph.height && lit.length && !lit.map(box).some(inSight)) faults.push("no active node in sight");
+if (graph.width && lit.length && !lit.some(inSight)) faults.push("no active node in sight");
 return faults;"""
 
 

@@ -1,4 +1,4 @@
-"""Runs examples/tour.ipynb and stores its outputs in it, for those who only read it: `make tour`."""
+"""Runs examples/tour.ipynb and stores its outputs, for those who only read it: `make tour`."""
 
 import base64
 import re

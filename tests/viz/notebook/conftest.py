@@ -36,7 +36,9 @@ def start(home):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(settings))
     token = secrets.token_hex()
-    own = {f"JUPYTER_{kind.upper()}_DIR": str(home / kind) for kind in ("config", "data", "runtime")}
+    own = {
+        f"JUPYTER_{kind.upper()}_DIR": str(home / kind) for kind in ("config", "data", "runtime")
+    }
     own |= {"IPYTHONDIR": str(home / "ipython"), "JUPYTER_TOKEN": token}
     options = [
         "--no-browser",

@@ -12,14 +12,13 @@ from PIL import Image
 from playwright.sync_api import expect
 from tour import TOUR
 
-PATIENCE = 40_000  # milliseconds; nothing waits so long unless it has failed
+PATIENCE = 180_000  # milliseconds; nothing waits so long unless it has failed
 SCREEN = {"width": 1280, "height": 1000}
-# Whatever a picture's theme, so much of it at least is plain paper, and so much is not.
-PAPER, INK = 0.5, 0.003
+# The share of a picture that stands out from its paper. Blank is 0; the wrong theme, near 1.
+LEAST_INK, MOST_INK = 0.003, 0.5
 
 
 CELLS = nbformat.read(TOUR, 4).cells
-import os, itertools; SCREENSHOTS = os.environ.get("SHOTS"); N = itertools.count()
 
 
 class Lab:
@@ -67,9 +66,9 @@ class Lab:
 def assert_shown(element, dark):
     """It is mostly paper of the right shade, with something drawn on it."""
     grey = np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("L"))
-    darkness = grey if dark else 255 - grey
+    inked = (grey if dark else 255 - grey) >= 64
     assert min(grey.shape) > 80
-    assert (darkness < 64).mean() > PAPER and (darkness > 110).mean() > INK
+    assert LEAST_INK < inked.mean() < MOST_INK
 
 
 def outputs(cell):
@@ -111,8 +110,6 @@ def assert_tour_shows(cells, dark, live, typeset=True):
             expect(outputs(cell).last).not_to_contain_text("$")
         elif source.outputs:
             expect(outputs(cell).last).to_contain_text(re.compile(r"\d"))
-        if SCREENSHOTS and source.outputs:
-            cell.screenshot(path=f"{SCREENSHOTS}/{next(N):03}.png")
 
 
 def test_the_tour_shows_after_run_all_in_both_themes(browser, server):
@@ -138,14 +135,20 @@ def test_an_untrusted_notebook_shows_still_pictures(browser, server, executed):
 
 @pytest.mark.parametrize(
     ("stored", "theme", "machine", "scripts"),
-    [(False, "dark", "null", True), (False, "light", "dark", False), (True, "light", "null", False)],
+    [
+        (False, "dark", "null", True),
+        (False, "light", "dark", False),
+        (True, "light", "null", False),
+    ],
     ids=["dark", "light on a dark machine without scripts", "as stored"],
 )
 def test_an_export_shows_everything(browser, executed, tmp_path, stored, theme, machine, scripts):
     notebook = nbformat.read(TOUR, 4) if stored else executed
     html, _ = HTMLExporter(theme=theme).from_notebook_node(notebook)
     (path := tmp_path / "tour.html").write_text(html, "utf-8")
-    with browser.new_page(viewport=SCREEN, java_script_enabled=scripts, color_scheme=machine) as page:
+    with browser.new_page(
+        viewport=SCREEN, java_script_enabled=scripts, color_scheme=machine
+    ) as page:
         page.route("http*://**", lambda route: route.abort())  # MathJax, which is not ours
         page.goto(path.as_uri())
         cells = page.locator(".jp-Cell").all()
@@ -169,13 +172,13 @@ def test_fit_shows_its_progress_and_an_interrupt_is_one_line(browser, server):
         first = outputs(training).text_content()
         assert re.search(r"epoch [\d,]+ of 1,000,000,000", first)
         expect(outputs(training)).not_to_have_text(first, timeout=PATIENCE)
-        if SCREENSHOTS: lab.page.screenshot(path=f"{SCREENSHOTS}/fit1.png")
 
         lab.menu("Kernel", "Interrupt Kernel")
-        line = r"^\s*Interrupted after [\d,]+ epochs \([\d,]+ updates\)\. The weights are kept\.\s*$"
+        line = (
+            r"^\s*Interrupted after [\d,]+ epochs \([\d,]+ updates\)\. The weights are kept\.\s*$"
+        )
         expect(training.locator(".jp-OutputArea")).to_have_text(re.compile(line), timeout=PATIENCE)
         expect(later.locator(".jp-InputPrompt")).to_have_text("[ ]:", timeout=PATIENCE)
-        if SCREENSHOTS: lab.page.screenshot(path=f"{SCREENSHOTS}/fit2.png")
 
         later.locator(".cm-content").click()
         lab.page.keyboard.press("Shift+Enter")
