@@ -6,15 +6,25 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from viz.diagram.draw import draw
     from viz.page import walkthrough
-    from viz.plots import decision_regions, error_curve, gradient_sizes, surfaces
+    from viz.plots import decision_regions, error_curve, gradient_sizes, surfaces, training
 
 # Each loads on first use, with the libraries that it needs.
 _HOMES = {
     "draw": "diagram.draw",
     "walkthrough": "page",
-    **dict.fromkeys(["decision_regions", "error_curve", "gradient_sizes", "surfaces"], "plots"),
+    **dict.fromkeys(
+        ["decision_regions", "error_curve", "gradient_sizes", "surfaces", "training"], "plots"
+    ),
 }
-__all__ = ["decision_regions", "draw", "error_curve", "gradient_sizes", "surfaces", "walkthrough"]
+__all__ = [
+    "decision_regions",
+    "draw",
+    "error_curve",
+    "gradient_sizes",
+    "surfaces",
+    "training",
+    "walkthrough",
+]
 
 
 def __getattr__(name: str) -> Any:

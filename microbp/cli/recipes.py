@@ -138,6 +138,7 @@ def run(
     seed: int,
     progress: bool | None = None,
     each_update: bool = False,
+    record: bool = False,
 ) -> Run:
     """Train `net`. Ctrl-C ends the run with the weights that it had reached."""
     from microbp import DivergenceError, fit
@@ -171,7 +172,8 @@ def run(
     try:
         history = fit(
             net, data.X, data.T, optimizer, loss=LOSSES[recipe.loss], epochs=recipe.epochs,
-            batch_size=recipe.batch_size, seed=seed, progress=progress, each_update=each_update,
+            batch_size=recipe.batch_size, seed=seed, progress=progress,
+            each_update=each_update, record=record,
             target_loss=recipe.tolerance / factor if recipe.tolerance and factor else None,
             schedule=adjust if recipe.anneal or recipe.decay_follows_error else None,
             on_epoch=measure if measured else None,

@@ -68,7 +68,7 @@ def train(
     header: options.Header = None,
     output: Annotated[str | None, _option("MODEL", "Save the model.", "--output", "-o")] = None,
     plot: Annotated[str | None, _option(
-        "FILE", "Save the error curve, as .png, .svg or .pdf.")] = None,
+        "FILE", "Plot the error, gradients, flat units and weights, as .png, .svg or .pdf.")] = None,
     each_update: Annotated[bool, typer.Option(
         "--each-update", help="Plot the error of each update, not of each epoch.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
@@ -120,7 +120,7 @@ def train(
     if not as_json:
         report.show(report.plan(data, net, recipe, trials))
 
-    run = recipes.run(net, data, recipe, seed, each_update=each_update)
+    run = recipes.run(net, data, recipe, seed, each_update=each_update, record=plot is not None)
     if run.interrupted:  # half a run is worth keeping, but not in place of an earlier whole one
         output, plot = _unused(output), _unused(plot) if run.epochs or each_update else None
     if output is not None:
@@ -130,7 +130,7 @@ def train(
     if plot is not None:
         title = f"{Path(source).name}: {'-'.join(map(str, net.sizes))}"
         title += "" if recipe.bias else ", no biases"
-        plots.error_curve(run.curve, run.tolerance, label=run.measure, title=title).save(plot)
+        plots.training(run.curve, run.tolerance, label=run.measure, title=title).save(plot)
     summary["advice"] = advice(net, data, recipe, run, seed)
     if as_json:
         print(json.dumps(summary, allow_nan=False))

@@ -46,11 +46,11 @@ class Survey:
         self._shape = start.setup.places(self.rows)[0, 0]
         self._trace = start.setup.plan.traces[self._shape]
 
-    def updates(self) -> list[int]:
-        """Evenly spread, from the start to the end."""
-        return (
-            np.unique(np.linspace(0, self.recording.updates, POINTS).round()).astype(int).tolist()
-        )
+    def updates(self, logarithmic: bool = False) -> list[int]:
+        """Evenly spread along such an axis, from the start to the end."""
+        last = self.recording.updates
+        spread = np.geomspace(1, last, POINTS) if logarithmic else np.linspace(0, last, POINTS)
+        return np.unique(spread.round()).astype(int).tolist()
 
     def gradient_sizes(self, moment: Moment) -> list[float]:
         """For each part, the root mean square of its weights' gradients."""

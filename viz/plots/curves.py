@@ -40,9 +40,9 @@ def _line(axes: Any, ys: Any, k: int, xs: Any = None, dotted: int = MARKED, **pe
     return axes.plot(np.arange(1, len(ys) + 1) if xs is None else xs, ys, **usual | pen)[0]
 
 
-def _finish(plot: Plot, entries: dict[str, Any], tolerance: float | None = None) -> None:
-    """Choose the scales, which are logarithmic if the lines span enough, and add the legend."""
-    axes = plot.axes[0]
+def finish(axes: Any, tolerance: float | None = None) -> dict[str, Any]:
+    """Choose the scales, which are logarithmic if the lines span enough. Gives the key of τ."""
+    entries = {}
     heights = np.concatenate([np.asarray(line.get_ydata()) for line in axes.lines])
     positive = heights[heights > 0]
     if tolerance is not None and real("tolerance", tolerance):
@@ -57,8 +57,12 @@ def _finish(plot: Plot, entries: dict[str, Any], tolerance: float | None = None)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5]))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.grid(alpha=0.25)
+    return entries
+
+
+def _add_named(axes: Any, entries: dict[str, Any]) -> None:
     if entries := {name: line for name, line in entries.items() if name != ""}:
-        add_legend(plot, entries, below=bool(axes.collections))
+        add_legend(axes, entries, below=bool(axes.collections))
 
 
 def _stretches(updates: int, per_epoch: int, growing: bool) -> Any:
@@ -109,6 +113,16 @@ def error_curve(
     `errors` is a history or a list of numbers, or a dict of them by name; `tolerance` is in the
     same units. By default the curve is by update if every history has kept its updates' losses.
     """
+    with style():
+        plot, axes = new_plot(title, "", label)
+        _add_named(axes, draw_errors(axes, errors, tolerance, each_update))
+    return plot
+
+
+def draw_errors(
+    axes: Any, errors: Any, tolerance: float | None, each_update: bool | None
+) -> dict[str, Any]:
+    """`error_curve`, on these axes. Gives the legend's entries."""
     runs = _named("errors", errors)
     kept = {name: ys for name, run in runs.items() if (ys := getattr(run, "update_losses", None))}
     if each_update is None:
@@ -120,26 +134,24 @@ def error_curve(
         for name, run in runs.items()
     }
     long = each_update and max(map(len, series.values())) > MOST_DOTS
-    with style():
-        plot, axes = new_plot(title, "update" if each_update else "epoch", label)
-        if long:
-            axes.set(xscale="log", xlabel="update (log scale)")
-        entries = {}
-        for k, (name, ys) in enumerate(series.items()):
-            per_epoch = getattr(runs[name], "updates_per_epoch", 0) if each_update else 1
-            held_out = getattr(runs[name], "validation", [])
-            if each_update:
-                drawn = _updates(axes, ys, k, per_epoch, long)
-            else:
-                drawn = {"training" if held_out else "": _line(axes, ys, k)}
-            if held_out:
-                pen: Any = {"color": COLOURS[1]} if len(runs) == 1 else {"linestyle": "--"}
-                ends = per_epoch * np.arange(1, len(held_out) + 1)
-                drawn["validation"] = _line(axes, held_out, k, ends, markersize=4, **pen)
-            for what, shape in drawn.items():
-                entries[": ".join(filter(None, [str(name), what]))] = shape
-        _finish(plot, entries, tolerance)
-    return plot
+    axes.set_xlabel("update" if each_update else "epoch")
+    if long:
+        axes.set(xscale="log", xlabel="update (log scale)")
+    entries = {}
+    for k, (name, ys) in enumerate(series.items()):
+        per_epoch = getattr(runs[name], "updates_per_epoch", 0) if each_update else 1
+        held_out = getattr(runs[name], "validation", [])
+        if each_update:
+            drawn = _updates(axes, ys, k, per_epoch, long)
+        else:
+            drawn = {"training" if held_out else "": _line(axes, ys, k)}
+        if held_out:
+            pen: Any = {"color": COLOURS[1]} if len(runs) == 1 else {"linestyle": "--"}
+            ends = per_epoch * np.arange(1, len(held_out) + 1)
+            drawn["validation"] = _line(axes, held_out, k, ends, markersize=4, **pen)
+        for what, shape in drawn.items():
+            entries[": ".join(filter(None, [str(name), what]))] = shape
+    return entries | finish(axes, tolerance)
 
 
 def gradient_sizes(nets: Any, *, title: str = "") -> Plot:
@@ -164,5 +176,6 @@ def gradient_sizes(nets: Any, *, title: str = "") -> Plot:
         lines = {
             name: _line(axes, ys, k, dotted=100) for k, (name, ys) in enumerate(series.items())
         }
-        _finish(plot, lines)
+        finish(axes)
+        _add_named(axes, lines)
     return plot

@@ -79,7 +79,7 @@ def decision_regions(
                                linewidths=0.5, marker=MARKERS[k % len(MARKERS)])
             for k, name in enumerate(classes)
         }  # fmt: skip
-        add_legend(plot, dots)
+        add_legend(axes, dots)
     return plot
 
 

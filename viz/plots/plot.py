@@ -103,13 +103,13 @@ def new_plot(title: str, x: str, y: str) -> tuple[Plot, Any]:
     return plot, plot.add_subplot(title=literal(title), xlabel=literal(x), ylabel=literal(y))
 
 
-def add_legend(plot: Plot, entries: Mapping[str, Any], below: bool = False) -> None:
+def add_legend(axes: Any, entries: Mapping[str, Any], below: bool = False) -> None:
     """Beside the axes or below them, so that it hides nothing."""
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     columns = math.ceil(len(entries) / 14)
     if below:
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.16)}
         columns = 3 if len(entries) == 3 and max(map(len, entries)) < 25 else 2
-    legend = plot.axes[0].legend(entries.values(), ["-"] * len(entries), ncols=columns, **place)
+    legend = axes.legend(entries.values(), ["-"] * len(entries), ncols=columns, **place)
     for text, label in zip(legend.get_texts(), entries, strict=True):
         text.set_text(literal(label))  # set afterwards, since a leading _ would hide an entry
