@@ -1,0 +1,148 @@
+"""A homework: one pattern of operations, the boxes to fill in, and each student's numbers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from microbp.graph import Graph, Name, Node, notation_named, snapshot
+from microbp.nn.network import Place
+from microbp.ops import OPS
+from microbp.support.text import printable
+from microbp.value import Value
+
+MAX_BOXES = 200
+MAX_NODES = 400
+
+
+class Slot(NamedTuple):
+    """A node without its number."""
+
+    op: str | None
+    operands: Sequence[int | float]  # the index of an earlier slot, or a float for a constant
+    label: str | None
+    role: str | None
+    place: Place | None
+
+
+class Pattern(NamedTuple):
+    """What all the problems share."""
+
+    slots: Sequence[Slot]
+    weights: Sequence[int]
+
+    def graph(self, numbers: Iterable[float]) -> Graph:
+        """The pass, given a number for each leaf."""
+        rest, values = iter(numbers), list[Value]()
+        for slot in self.slots:
+            if slot.op is None:
+                value = Value(next(rest), role=slot.role)
+            else:
+                value = OPS[slot.op](*[values[x] if type(x) is int else x for x in slot.operands])
+            value.label, value.place = slot.label, slot.place
+            values.append(value)
+        return snapshot(values[-1], [values[i] for i in self.weights])
+
+
+def pattern_of(graph: Graph) -> Pattern:
+    if len(graph.nodes) > MAX_NODES:
+        raise ValueError(f"this has {len(graph.nodes):,} nodes, and the limit for work by hand is "
+                         f"{MAX_NODES}")  # fmt: skip
+    if not graph.operations:
+        raise ValueError("there is nothing to work out: the formula has no operation")
+    if graph.steering or graph.output_test:
+        raise ValueError("the code branches on a value, so other numbers might give another graph: "
+                         "write maximum or where instead")  # fmt: skip
+    if foreign := [node.op for node in graph.operations if node.op and not node.op.built_in]:
+        raise ValueError(f"{printable(foreign[0])} is not one of microbp's own operations, so a "
+                         "sheet could not define it, nor `mark` compute it")  # fmt: skip
+
+    def slot(node: Node) -> Slot:
+        operands = [x if type(x) is float else x.order for x in node.operands]
+        label = None if node.label is None else printable(node.label)
+        return Slot(node.op and node.op.name, operands, label, node.role, node.place)
+
+    return Pattern(list(map(slot, graph.nodes)), [w.order for w in graph.weights])
+
+
+Kind = Literal["value", "delta", "gradient", "new"]
+
+
+class Box(NamedTuple):
+    """One number that a student is asked for."""
+
+    column: str  # its name on the sheet and in answers.csv
+    kind: Kind
+    node: int  # for a δ, the neuron's sum
+
+
+def boxes_of(graph: Graph, by_neuron: bool, notation: str, update: bool) -> list[Box]:
+    """In the order of the work: forward, backward, and the update."""
+    names = graph.names(notation)
+    asked: list[tuple[Kind, Node]]
+    if by_neuron:
+        values = dict.fromkeys([*(x for u in graph.neurons for x in (u.s, u.y)), graph.output])
+        back = sorted(graph.neurons, key=lambda unit: (unit.firing, -unit.layer, unit.index))
+        listed = [w for unit in back for w in unit.parameters if w in graph.weights]
+        weights = list(dict.fromkeys([*listed, *graph.weights]))
+        asked = [("value", node) for node in values] + [("delta", unit.s) for unit in back]
+    else:
+        weights, fed = list(graph.weights), set(graph.weights)
+        for node in graph.nodes:
+            if not fed.isdisjoint(node.inputs):
+                fed.add(node)
+        asked = [("value", node) for node in reversed(graph.operations)]
+        asked += [("gradient", node) for node in graph.operations[1:] if node in fed]
+    asked += [("gradient", w) for w in weights]
+    asked += [("new", w) for w in weights if update]
+    if len(asked) > MAX_BOXES:
+        raise ValueError(f"each sheet would ask for {len(asked):,} numbers, and the limit for work "
+                         f"by hand is {MAX_BOXES}: take a smaller problem")  # fmt: skip
+
+    def column(kind: Kind, node: Node) -> str:
+        """In ASCII where the names are, since a spreadsheet may not keep anything else."""
+        name: Name = names[node]
+        if kind == "delta":
+            return str(names.of_unit("delta", graph.neuron_of[node]))
+        prefix = {"value": "", "gradient": f"d{names[graph.output]}/d", "new": "new_"}[kind]
+        return f"{prefix}{name}"
+
+    boxes, taken = [], {"student"}
+    for kind, node in asked:
+        name = column(kind, node)
+        while name in taken:  # a formula may have a node called new_w
+            name += "_"
+        taken.add(name)
+        boxes.append(Box(name, kind, node.order))
+    return boxes
+
+
+class Student(NamedTuple):
+    id: str
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Homework:
+    pattern: Pattern
+    boxes: Sequence[Box]
+    notation: str
+    lr: float | None
+    numbers: dict[Student, Sequence[float]]  # of the leaves
+
+    def graph(self, student: Student) -> Graph:
+        return self.pattern.graph(self.numbers[student])
+
+    def scale(self, box: Box) -> float:
+        """What turns the gradient of the box's node into δ, or into Δw."""
+        if box.kind == "new":
+            return -(self.lr or 0.0)
+        return notation_named(self.notation).sign if box.kind == "delta" else 1.0
+
+    def judged(self, box: Box, graph: Graph) -> float:
+        """The right number for a box. A new weight is judged on its change."""
+        node: Any = graph.nodes[box.node]
+        return node.value if box.kind == "value" else self.scale(box) * (node.grad or 0.0)
+
+    def origin(self, box: Box, graph: Graph) -> float:
+        """What the number in the box holds beside the judged part: a weight's old value."""
+        return graph.nodes[box.node].value if box.kind == "new" else 0.0
