@@ -8,7 +8,8 @@ import typer
 
 from microbp.support.text import printable
 
-COMMANDS = ("demo", "step", "draw", "check", "train", "predict")  # cli/NAME.py defines NAME()
+# cli/NAME.py defines NAME().
+COMMANDS = ("demo", "step", "draw", "check", "train", "predict", "homework", "mark")
 
 
 def about() -> None:
@@ -17,8 +18,8 @@ def about() -> None:
 
 def main(args: list[str] | None = None) -> None:
     args = sys.argv[1:] if args is None else args
-    if args[:1] == ["predict"] and isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # its CSV is data, so no name may be respelt
+    if args[:1] in (["predict"], ["mark"]) and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # their CSV is data, so no name may be respelt
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,

@@ -30,8 +30,13 @@ _BY_ROLE = {"weight": _Pool(0.2, 0.9, (1, -1)), "target": _Pool(0.1, 0.9, (1,))}
 _OTHER = _Pool(0.2, 1.9, (1, -1))
 
 
-def _near(x: float) -> _Pool:
-    """Within half of x, and of its sign, so that a logarithm or a root stays in its domain."""
+def _pool(role: str, x: float) -> _Pool:
+    """Within half of x, and of its sign, so that a logarithm or a root stays in its domain.
+
+    Where there is no x to go by, the role decides. A target stays within a sigmoid's reach.
+    """
+    if not 1e-6 <= abs(x) <= 1e6 or (role == "target" and 0 < x <= 1):
+        return _BY_ROLE.get(role, _OTHER)
     scale = 10.0 ** math.floor(math.log10(abs(x)) + 0.4)
     return _Pool(abs(x) / 2, abs(x) * 1.5, (1 if x > 0 else -1,), scale)
 
@@ -57,11 +62,7 @@ class Dealer:
                 free = [x for x in free if x not in targets]
 
         pools = {
-            place[x]: _near(x.value)
-            if vary_all and 1e-6 <= abs(x.value) <= 1e6
-            else _BY_ROLE.get(graph.role(x), _OTHER)
-            for x in free
-        }
+            place[x]: _pool(graph.role(x), x.value if vary_all else math.nan) for x in free}
         self.pools = dict(sorted(_refined(pools).items(), key=lambda item: len(item[1])))
         # Numbers that meet in one sum or product should differ in more than their sign.
         self.peers = {

@@ -69,7 +69,14 @@ def load(folder: str | os.PathLike[str]) -> Homework:
             raise ValueError(f"its format is not {FORMAT}")
         if data["version"] <= VERSION:
             return _homework(data)
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is damaged: {cause}") from None
     raise ValueError(f"{path} has version {data['version']}, and this microbp reads up to "
@@ -83,7 +90,9 @@ def _homework(data: dict[str, Any]) -> Homework:
     pattern = Pattern(slots, [_index(i, len(slots)) for i in data["weights"]])
     boxes = [Box(str(b["column"]), b["kind"], _index(b["node"], len(slots))) for b in data["boxes"]]
     lr = None if data["lr"] is None else real("lr", data["lr"], positive=True)
-    if odd := [b.column for b in boxes if b.kind not in get_args(Kind) or (b.kind == "new" and not lr)]:
+    if odd := [
+        b.column for b in boxes if b.kind not in get_args(Kind) or (b.kind == "new" and not lr)
+    ]:
         raise ValueError(f"the box {odd[0]} is of no kind that this homework has")
 
     leaves, numbers = sum(slot.op is None for slot in slots), {}

@@ -117,7 +117,9 @@ def _in_the_pass(working: Working, wrong: list[Box]) -> Iterator[Cause]:
 
     for one in wrong_passes(graph, lr=homework.lr, carried=carried):
         changed = [box for box in boxes if changes(one, box)]
-        explained = {box for box in changed if box in suspects and _gives(working, box, number(one, box))}
+        explained = {
+            box for box in changed if box in suspects and _gives(working, box, number(one, box))
+        }
         if not explained:
             continue
         missed = [box for box in changed if not _gives(working, box, number(one, box))]

@@ -28,21 +28,21 @@ def _math(formula: Formula) -> str:
     return f"<math>{formula.mathml()}</math>"
 
 
-def _header(title: str, sheet: Sheet) -> str:
+def _header(title: str, sheet: Sheet, to_sign: bool = False) -> str:
     id, name = map(escape, sheet.student)
-    who = f"<bdi>{name}</bdi>" if name else '<span class="line">Name</span>'
+    who = f"<bdi>{name}</bdi>" if name or not to_sign else '<span class="line">Name</span>'
     return f"<header><h1>{escape(title)}</h1><p>{who} <b><bdi>{id}</bdi></b></p></header>\n"
 
 
 def _boxes(sheet: Sheet, filled: bool) -> str:
-    html = ""
+    html, kind = "", "boxes many" if len(sheet.homework.boxes) > 36 else "boxes"
     for heading, blanks in sheet.blanks():
         boxes = "".join(
             f'<div class="box">{_math(blank.symbol)}<code>{escape(blank.column)}</code>'
             f"<span>{blank.answer.replace('-', '−') if filled else ''}</span></div>\n"
             for blank in blanks
         )
-        html += f'<h2>{heading}</h2>\n<div class="boxes">\n{boxes}</div>\n'
+        html += f'<h2>{heading}</h2>\n<div class="{kind}">\n{boxes}</div>\n'
     return html
 
 
@@ -51,12 +51,12 @@ def sheet_html(title: str, sheet: Sheet, picture: str) -> str:
     given = "".join(f"<p>{''.join(map(_math, row))}</p>\n" for row in sheet.given())
     definitions = "".join(f"{_math(formula)}\n" for formula in sheet.definitions())
     return (
-        f"<article>\n{_header(title, sheet)}<p>{escape(sheet.task())}</p>\n"
+        f"<article>\n{_header(title, sheet, True)}<p>{escape(sheet.task())}</p>\n"
         f"{picture and f'<figure>{picture}</figure>'}\n"
         f'<h2>Given</h2>\n<div class="given">\n{given}</div>\n'
         f'<h2>Definitions</h2>\n<div class="definitions">\n{definitions}</div>\n'
         '<section class="working"><h2>Your working</h2></section>\n</article>\n'
-        f'<article class="back">\n{_header("Answers", sheet)}{_boxes(sheet, False)}'
+        f'<article>\n{_header("Answers", sheet)}{_boxes(sheet, False)}'
         '<section class="working"><h2>More working</h2></section>\n</article>\n'
     )
 

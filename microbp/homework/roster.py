@@ -63,7 +63,7 @@ def read_roster(
     _check_ids(table, j, [student.id for student in students])
 
     notes = list(table.notes)
-    if len(keys) > 1 and id_column is None and keys[j] not in ID_COLUMNS[:4]:
+    if len(keys) > 1 and id_column is None and keys[j] not in ID_COLUMNS[:5]:
         notes.append(Doubt(f"the ids are taken from {quoted(table.names[j])}", "id-column"))
     return Roster(students, notes)
 

@@ -50,7 +50,9 @@ def set_problems(
     """Problems with the operations of `graph`, for these students."""
     pattern = pattern_of(graph)
     model = pattern.graph(leaf.value for leaf in graph.leaves)
-    homework = Homework(pattern, boxes_of(model, by_neuron, notation, lr is not None), notation, lr, {})
+    homework = Homework(
+        pattern, boxes_of(model, by_neuron, notation, lr is not None), notation, lr, {}
+    )
     setter = _Setter(homework, Dealer(graph, given), seed)
     notes = setter.notes(model)
     flawed, first = [], dict[tuple[float, ...], Student]()
@@ -137,7 +139,12 @@ class _Setter:
                 )
 
         for i in self.values:
-            hold("value", i, graph.nodes[i].value, SMALLEST_VALUE if i < len(graph.nodes) - 1 else 0.01)
+            hold(
+                "value",
+                i,
+                graph.nodes[i].value,
+                SMALLEST_VALUE if i < len(graph.nodes) - 1 else 0.01,
+            )
             if math.isclose(abs(graph.nodes[i].value), 1):
                 flaws["one", i] = 1.0
         for i in self.gradients:

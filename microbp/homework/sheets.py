@@ -42,7 +42,9 @@ class Sheet:
         self._write = Writer(self.graph, homework.notation, 4)
         changes = [abs(homework.judged(b, self.graph)) for b in homework.boxes if b.kind == "new"]
         least = min(filter(None, changes), default=1.0)
-        self._decimals = min(15, max(4, 2 - math.floor(math.log10(least))))  # for three digits of Δw
+        self._decimals = min(
+            15, max(4, 2 - math.floor(math.log10(least)))
+        )  # for three digits of Δw
 
     def task(self) -> str:
         what = "the gradients" if self.homework.lr is None else "the gradients, and one update"
@@ -52,7 +54,9 @@ class Sheet:
         )
         if self.homework.lr is not None:
             text += f", and give the new weights to {self._decimals} decimals"
-        text += ". Right work from an earlier wrong answer still earns credit, so fill in every box."
+        text += (
+            ". Right work from an earlier wrong answer still earns credit, so fill in every box."
+        )
         if any(node.op in (ops.sin, ops.cos) for node in self.graph.operations):
             text += " Angles are in radians."
         return text
@@ -109,7 +113,10 @@ class Sheet:
     def solution(self) -> list[Section]:
         lr = self.homework.lr
         view = VIEWS["neurons" if self.by_neuron else "nodes"]
-        frames = view(self._write, None if lr is None else update(self.graph, lr), True)
+        frames = list(view(self._write, None, True))
+        if lr is not None:  # on its way to Δw, a view may pass over the gradients that were asked for
+            moving = view(self._write, update(self.graph, lr), True)
+            frames = [moving[0], *frames[1:], *(f for f in moving if f.phase == "update")]
         sections = []
         for phase, group in groupby(frames, lambda frame: frame.phase):
             lines: list[Line] = []

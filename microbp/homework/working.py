@@ -31,7 +31,9 @@ class Rough(NamedTuple):
 
 def _unit(x: float, digits: int) -> float:
     """One in the last place of x, written to so many significant digits."""
-    return 10.0 ** (math.floor(math.log10(abs(x))) + 1 - digits) if 1e-300 < abs(x) < math.inf else 0.0
+    return (
+        10.0 ** (math.floor(math.log10(abs(x))) + 1 - digits) if 1e-300 < abs(x) < math.inf else 0.0
+    )
 
 
 class Precision(NamedTuple):
@@ -152,7 +154,9 @@ class Working:
             errors = [t - z for z, t in zip(*node.op.split(numbers))]
             doubt += sum(2 * abs(e) * rounding(e) + rounding(e * e) for e in errors)
         elif node.op in _THROUGH_EXP:
-            doubt += rounding(1.0) * (len(numbers) if node.op.lists else min(1.0, 1.5 * abs(y) + 0.1))
+            doubt += rounding(1.0) * (
+                len(numbers) if node.op.lists else min(1.0, 1.5 * abs(y) + 0.1)
+            )
         return Rough(y, doubt + (0.0 if ("value", node.order) in self._boxes else rounding(y)))
 
     def _slopes(self, node: Node, values: Sequence[Rough]) -> list[Rough | None]:
@@ -185,7 +189,9 @@ class Working:
             result.append(Rough(slope, doubt) if is_edge else None)
         return result
 
-    def _backward(self, slopes: Sequence[Sequence[Rough | None]]) -> tuple[list[Rough], list[Rough]]:
+    def _backward(
+        self, slopes: Sequence[Sequence[Rough | None]]
+    ) -> tuple[list[Rough], list[Rough]]:
         """What reaches each node, and what the student passes on from it."""
         precision, nodes = self._backward_precision, self.right.nodes
         arrived = [Rough(0.0)] * (len(nodes) - 1) + [Rough(1.0)]
@@ -199,7 +205,9 @@ class Working:
                 if local is not None:
                     sent = upstream.value * local.value
                     doubt = abs(upstream.value) * local.doubt + abs(local.value) * upstream.doubt
-                    alone = ("gradient", x.order) in self._boxes and len(self.right.consumers(x)) == 1
+                    alone = ("gradient", x.order) in self._boxes and len(
+                        self.right.consumers(x)
+                    ) == 1
                     doubt += 0.0 if alone else precision.rounding(sent)
                     before = arrived[x.order]
                     arrived[x.order] = Rough(before.value + sent, before.doubt + doubt)
@@ -212,7 +220,9 @@ class Working:
             nodes.append(
                 node._replace(
                     value=self._values[node.order].value,
-                    operands=tuple([x if type(x) is float else nodes[x.order] for x in node.operands]),
+                    operands=tuple(
+                        [x if type(x) is float else nodes[x.order] for x in node.operands]
+                    ),
                     numbers=tuple(_operands(node, self._values)[0]),
                     slopes=tuple([None if slope is None else slope.value for slope in slopes]),
                     grad=self.arrived[node.order].value,
