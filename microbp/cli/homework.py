@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -35,7 +36,7 @@ def _picture(net: MLP, model: Graph, notation: str) -> Callable[[Graph], str]:
     return draw
 
 
-@takes_source
+@partial(takes_source, draws=True)
 def homework(
     source: Source,
     roster: Annotated[str, Option(metavar="CSV", help="The class: ids, and names if you like.")],
@@ -80,14 +81,14 @@ def homework(
     problems, flaws = set_problems(
         source.graph,
         students,
-        given=getattr(source, "given", () if source.net else source.graph.leaves),
+        given=set(source.graph.leaves) - source.drawn,
         by_neuron=source.net is not None,
         notation=source.notation,
         lr=lr,
-        seed=getattr(source, "seed", 0),
+        seed=source.seed,
     )
     picture = source.net and _picture(source.net, source.graph, source.notation)
-    files = contents(problems, printable(title), 0, picture, latex)
+    files = contents(problems, printable(title), source.seed, picture, latex)
     aside = write_folder(output, files, force)
 
     for note in [*notes, *flaws]:
@@ -97,6 +98,6 @@ def homework(
     boxes = counted(len(problems.boxes), "box", "boxes")
     print(
         f"wrote {printable(output)}: {counted(len(students), 'problem')} of {boxes}\n"
-        "  for students  sheets.html to print, or each one's own in sheets/; answers.csv to fill in\n"
+        "  for students  sheets.html to print, or sheets/ one by one; answers.csv to fill in\n"
         "  for you       solutions/, key.csv, and homework.json, which `microbp mark` needs"
     )

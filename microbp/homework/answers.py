@@ -94,7 +94,8 @@ def read_answers(
             notes.append(f"{where}; line {table.lines[i]} is marked")
         answers.cells[student], answers.lines[student] = rows[i], int(table.lines[i])
     if absent := [student.id for student in homework.numbers if student not in found]:
-        notes.append(f"no row for {counted(len(absent), 'student')}, who get 0: {listing(absent)}")
+        who = counted(len(absent), "student, who gets", "students, who get")
+        notes.append(f"no row for {who} 0: {listing(absent)}")
     return answers
 
 

@@ -1,4 +1,4 @@
-"""The files of a homework folder. Students get what is in sheets/, and nothing there is an answer."""
+"""The files of a homework folder. Students get sheets/, in which nothing is an answer."""
 
 from collections.abc import Callable, Iterator
 

@@ -61,8 +61,7 @@ class Dealer:
                     self.classes += [group] if node.op is SOFTMAX_ENTROPY else [[i] for i in group]
                 free = [x for x in free if x not in targets]
 
-        pools = {
-            place[x]: _pool(graph.role(x), x.value if vary_all else math.nan) for x in free}
+        pools = {place[x]: _pool(graph.role(x), x.value if vary_all else math.nan) for x in free}
         self.pools = dict(sorted(_refined(pools).items(), key=lambda item: len(item[1])))
         # Numbers that meet in one sum or product should differ in more than their sign.
         self.peers = {

@@ -88,12 +88,8 @@ def _homework(data: dict[str, Any]) -> Homework:
         raise ValueError("it has too many nodes or boxes, or no box")
     slots = [_slot(node, i) for i, node in enumerate(data["nodes"])]
     pattern = Pattern(slots, [_index(i, len(slots)) for i in data["weights"]])
-    boxes = [Box(str(b["column"]), b["kind"], _index(b["node"], len(slots))) for b in data["boxes"]]
+    boxes = [_box(box, len(slots)) for box in data["boxes"]]
     lr = None if data["lr"] is None else real("lr", data["lr"], positive=True)
-    if odd := [
-        b.column for b in boxes if b.kind not in get_args(Kind) or (b.kind == "new" and not lr)
-    ]:
-        raise ValueError(f"the box {odd[0]} is of no kind that this homework has")
 
     leaves, numbers = sum(slot.op is None for slot in slots), {}
     for entry in data["students"]:
@@ -116,6 +112,12 @@ def _slot(node: dict[str, Any], i: int) -> Slot:
     op = OPS[node["op"]].name if "op" in node else None
     place = Place(*node["place"]) if "place" in node else None
     return Slot(op, operands, node.get("label"), node.get("role"), place)
+
+
+def _box(box: dict[str, Any], nodes: int) -> Box:
+    if box["kind"] not in get_args(Kind) or not 0 < abs(box["scale"]) < math.inf:
+        raise ValueError(f"the box {box['column']} has no known kind, or no scale")
+    return Box(str(box["column"]), box["kind"], _index(box["node"], nodes), float(box["scale"]))
 
 
 def _index(i: Any, below: int) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from microbp.check.slips import SLIPS, Slip, WrongPass, wrong_passes
+from microbp.check.slips import SLIPS, Slip, wrong_passes
 from microbp.graph import Graph
 from microbp.homework.answers import Answers, Written, read_number
 from microbp.homework.marks import Mark
@@ -84,10 +84,13 @@ def _best_working(homework: Homework, right: Graph, written: Mapping[Box, Writte
 def _causes(working: Working, wrong: list[Box]) -> list[list[Cause]]:
     """The fewest slips that explain the most. Those in one list explain the same boxes."""
     found = [*_in_the_pass(working, wrong), *_in_one_box(working, wrong)]
+    by_neuron = any(box.kind == "delta" for box in working.homework.boxes)
     causes, left = [], set(wrong)
     while found := [cause for cause in found if cause.boxes & left]:
         best = max(found, key=lambda cause: len(cause.boxes & left))
         alike = {c.slip.id: c for c in reversed(found) if c.boxes == best.boxes}
+        if by_neuron:  # layer by layer, the order leaves little to get wrong
+            alike = {id: c for id, c in alike.items() if id not in ("order", "revisit")} or alike
         causes.append([c._replace(boxes=c.boxes & left) for c in reversed(alike.values())])
         left -= best.boxes
     return causes
@@ -108,30 +111,27 @@ def _in_the_pass(working: Working, wrong: list[Box]) -> Iterator[Cause]:
     graph = working.graph
     carried = {graph.nodes[i]: working.carried[i].value for i in has_gradient}
 
-    def number(wrong_pass: WrongPass, box: Box) -> float:
-        return homework.scale(box) * wrong_pass.grads[graph.nodes[box.node]]
-
-    def changes(wrong_pass: WrongPass, box: Box) -> bool:
-        expected = working.checked[box].expected.value
-        return not abs(number(wrong_pass, box) - expected) <= 1e-9 * abs(expected)
-
     for one in wrong_passes(graph, lr=homework.lr, carried=carried):
-        changed = [box for box in boxes if changes(one, box)]
-        explained = {
-            box for box in changed if box in suspects and _gives(working, box, number(one, box))
-        }
-        if not explained:
-            continue
-        missed = [box for box in changed if not _gives(working, box, number(one, box))]
-        if suspects.issuperset(missed) and len(missed) < len(explained):
-            yield Cause(one.slip, one.how, frozenset(explained))
+        numbers = {box: box.scale * one.grads[graph.nodes[box.node]] for box in boxes}
+        changed = [box for box in boxes if _is_off(numbers[box], working.checked[box].expected)]
+        explained = {b for b in suspects.intersection(changed) if _gives(working, b, numbers[b])}
+        if explained:
+            missed = [box for box in changed if not _gives(working, box, numbers[box])]
+            if suspects.issuperset(missed) and len(missed) < len(explained):
+                yield Cause(one.slip, one.how, frozenset(explained))
+
+
+def _is_off(number: float, expected: Rough) -> bool:
+    """By more than 1%. Anything nearer is as likely to be rough arithmetic as a slip."""
+    return not abs(number - expected.value) <= 0.01 * abs(expected.value)
 
 
 def _gives(working: Working, box: Box, number: float) -> bool:
-    """Whether the student wrote this number, allowing it the rounding of the expected one."""
+    """Whether the student wrote this number. The slip's own steps were rounded too."""
     expected = working.checked[box].expected
-    ratio = abs(number / expected.value) if expected.value else 1.0
-    doubt = min(expected.doubt * max(1.0, ratio), expected.doubt + 0.02 * abs(number))
+    larger = max(abs(number), abs(expected.value))
+    doubt = expected.doubt * (larger / abs(expected.value) if expected.value else 1.0)
+    doubt = min(doubt, expected.doubt + 0.02 * larger) + 0.001 * larger
     origin = working.homework.origin(box, working.right)
     return fits(working.written[box], origin, Rough(number, min(doubt, 0.25 * abs(number))))
 
@@ -141,10 +141,12 @@ def _in_one_box(working: Working, wrong: list[Box]) -> Iterator[Cause]:
     lr, right = working.homework.lr or 1.0, working.right
     updates = [box for box in wrong if box.kind == "new"]
     loss = [box for box in wrong if box.kind == "value" and box.node == right.output.order]
+    weights = {w.order for w in right.weights}
+    means = [*loss, *(box for box in wrong if box.node in weights)]
     for slip, how, boxes, factor in (
         ("sign", "the update goes up the gradient, not down", updates, -1),
         ("sign", "it has the wrong sign", [box for box in wrong if box.kind != "new"], -1),
-        ("sum-for-mean", "it is the sum of the samples' losses", loss, right.samples),
+        ("sum-for-mean", "it is the sum over the samples, not the mean", means, right.samples),
         ("factor", "the update leaves out the step size η", updates, 1 / lr),
         ("factor", "it is twice what it should be", loss, 2),
         ("factor", "it is half of what it should be", loss, 0.5),

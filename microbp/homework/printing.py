@@ -56,7 +56,7 @@ def sheet_html(title: str, sheet: Sheet, picture: str) -> str:
         f'<h2>Given</h2>\n<div class="given">\n{given}</div>\n'
         f'<h2>Definitions</h2>\n<div class="definitions">\n{definitions}</div>\n'
         '<section class="working"><h2>Your working</h2></section>\n</article>\n'
-        f'<article>\n{_header("Answers", sheet)}{_boxes(sheet, False)}'
+        f"<article>\n{_header('Answers', sheet)}{_boxes(sheet, False)}"
         '<section class="working"><h2>More working</h2></section>\n</article>\n'
     )
 

@@ -1,10 +1,10 @@
 """A homework: one pattern of operations, the boxes to fill in, and each student's numbers."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
-from microbp.graph import Graph, Name, Node, notation_named, snapshot
+from microbp.graph import Graph, Node, is_loss, snapshot
 from microbp.nn.network import Place
 from microbp.ops import OPS
 from microbp.support.text import printable
@@ -40,7 +40,8 @@ class Pattern(NamedTuple):
                 value = OPS[slot.op](*[values[x] if type(x) is int else x for x in slot.operands])
             value.label, value.place = slot.label, slot.place
             values.append(value)
-        return snapshot(values[-1], [values[i] for i in self.weights])
+        graph = snapshot(values[-1])
+        return replace(graph, chosen=frozenset([graph.nodes[i] for i in self.weights]))
 
 
 def pattern_of(graph: Graph) -> Pattern:
@@ -73,14 +74,15 @@ class Box(NamedTuple):
     column: str  # its name on the sheet and in answers.csv
     kind: Kind
     node: int  # for a δ, the neuron's sum
+    scale: float  # turns the node's gradient into δ, or into Δw
 
 
-def boxes_of(graph: Graph, by_neuron: bool, notation: str, update: bool) -> list[Box]:
+def boxes_of(graph: Graph, by_neuron: bool, notation: str, lr: float | None) -> list[Box]:
     """In the order of the work: forward, backward, and the update."""
     names = graph.names(notation)
     asked: list[tuple[Kind, Node]]
     if by_neuron:
-        values = dict.fromkeys([*(x for u in graph.neurons for x in (u.s, u.y)), graph.output])
+        values = [x for x in graph.nodes if x in graph.neuron_of or is_loss(x) or x is graph.output]
         back = sorted(graph.neurons, key=lambda unit: (unit.firing, -unit.layer, unit.index))
         listed = [w for unit in back for w in unit.parameters if w in graph.weights]
         weights = list(dict.fromkeys([*listed, *graph.weights]))
@@ -93,26 +95,28 @@ def boxes_of(graph: Graph, by_neuron: bool, notation: str, update: bool) -> list
         asked = [("value", node) for node in reversed(graph.operations)]
         asked += [("gradient", node) for node in graph.operations[1:] if node in fed]
     asked += [("gradient", w) for w in weights]
-    asked += [("new", w) for w in weights if update]
+    asked += [("new", w) for w in weights if lr is not None]
     if len(asked) > MAX_BOXES:
         raise ValueError(f"each sheet would ask for {len(asked):,} numbers, and the limit for work "
                          f"by hand is {MAX_BOXES}: take a smaller problem")  # fmt: skip
 
     def column(kind: Kind, node: Node) -> str:
         """In ASCII where the names are, since a spreadsheet may not keep anything else."""
-        name: Name = names[node]
+        name = names[node]
         if kind == "delta":
             return str(names.of_unit("delta", graph.neuron_of[node]))
         prefix = {"value": "", "gradient": f"d{names[graph.output]}/d", "new": "new_"}[kind]
         return f"{prefix}{name}"
 
+    # In a batch, each sample's δ comes from its own loss, and not from the mean.
+    scales = {"delta": float(names.notation.sign * graph.samples), "new": -(lr or 0.0)}
     boxes, taken = [], {"student"}
     for kind, node in asked:
         name = column(kind, node)
         while name in taken:  # a formula may have a node called new_w
             name += "_"
         taken.add(name)
-        boxes.append(Box(name, kind, node.order))
+        boxes.append(Box(name, kind, node.order, scales.get(kind, 1.0)))
     return boxes
 
 
@@ -132,16 +136,10 @@ class Homework:
     def graph(self, student: Student) -> Graph:
         return self.pattern.graph(self.numbers[student])
 
-    def scale(self, box: Box) -> float:
-        """What turns the gradient of the box's node into δ, or into Δw."""
-        if box.kind == "new":
-            return -(self.lr or 0.0)
-        return notation_named(self.notation).sign if box.kind == "delta" else 1.0
-
     def judged(self, box: Box, graph: Graph) -> float:
         """The right number for a box. A new weight is judged on its change."""
-        node: Any = graph.nodes[box.node]
-        return node.value if box.kind == "value" else self.scale(box) * (node.grad or 0.0)
+        node = graph.nodes[box.node]
+        return node.value if box.kind == "value" else box.scale * (node.grad or 0.0)
 
     def origin(self, box: Box, graph: Graph) -> float:
         """What the number in the box holds beside the judged part: a weight's old value."""

@@ -83,8 +83,8 @@ def _with_or_without_header(
         return read_table(path, replace(reading, header=True), known)
     if first:
         return bare
-    raise Doubt(f"{path}: cannot tell whether line {bare.lines[0]}, with {quoted(top[0])}, is a "
-                "header or a student: call the column of ids 'student', or say which", "header")  # fmt: skip
+    question = f"cannot tell whether line {bare.lines[0]}, with {quoted(top[0])}, is a header"
+    raise Doubt(f"{path}: {question}. Call the column of ids 'student', or say which", "header")
 
 
 def _check_ids(table: Table, j: int, ids: list[str]) -> None:

@@ -57,6 +57,8 @@ class Sheet:
         text += (
             ". Right work from an earlier wrong answer still earns credit, so fill in every box."
         )
+        if self.by_neuron and self.graph.samples > 1:
+            text += " Each sample has its own δ, from its own loss."
         if any(node.op in (ops.sin, ops.cos) for node in self.graph.operations):
             text += " Angles are in radians."
         return text
@@ -89,7 +91,7 @@ class Sheet:
         formulas += [Form("=", call(name, _U), body) for name, body in used.items()]
         J, w = write.name(graph.output), Word("w")
         if self.by_neuron:
-            formulas.append(write.delta_rule(J))
+            formulas.append(write.delta_rule(write.sample_loss(0) if graph.samples > 1 else J))
         if self.homework.lr is not None:
             rule = Form("-", w, Form("*", ETA, Form("d", J, w)))
             formulas.append(Form("=", _new(w), rule))
@@ -114,7 +116,9 @@ class Sheet:
         lr = self.homework.lr
         view = VIEWS["neurons" if self.by_neuron else "nodes"]
         frames = list(view(self._write, None, True))
-        if lr is not None:  # on its way to Δw, a view may pass over the gradients that were asked for
+        if (
+            lr is not None
+        ):  # on its way to Δw, a view may pass over the gradients that were asked for
             moving = view(self._write, update(self.graph, lr), True)
             frames = [moving[0], *frames[1:], *(f for f in moving if f.phase == "update")]
         sections = []

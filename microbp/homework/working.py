@@ -15,7 +15,7 @@ from microbp.homework.answers import Written
 from microbp.homework.problem import Box, Homework
 from microbp.nn.losses import HALF_SQUARED, SIGMOID_ENTROPY, SOFTMAX_ENTROPY, SQUARED
 
-# On a calculator these pass through a number such as 1 + exp(−s), which has a digit before the point.
+# By hand these pass through a number such as 1 + exp(−s), which has a digit before the point.
 _THROUGH_EXP = (ops.sigmoid, ops.tanh, ops.softplus, ops.log1p, ops.log_sum_exp, SIGMOID_ENTROPY,
                 SOFTMAX_ENTROPY)  # fmt: skip
 _COPIED_SLOPES = (ops.add, ops.subtract, ops.negate, ops.multiply, ops.weighted_sum, ops.plain_sum,
@@ -102,8 +102,8 @@ class Working:
         self._values, self._all_slopes = values, slopes
 
     def _check(self, box: Box, found: Rough, precision: Precision) -> Rough:
-        """Judge the box, given its node's value or gradient, and return that as the student has it."""
-        written, scale = self.written[box], self.homework.scale(box)
+        """Judge a box, given its node's value or gradient. Returns that as the student has it."""
+        written, scale = self.written[box], box.scale
         origin, right = (f(box, self.right) for f in (self.homework.origin, self.homework.judged))
         doubt = abs(scale) * found.doubt
         if box.kind == "new":  # η·∂J/∂w may be rounded before it is subtracted
@@ -112,9 +112,9 @@ class Working:
         theirs = written.value - origin
 
         verdict: Verdict = "wrong"
-        if fits(written, origin, Rough(right, min(doubt, 0.01 * abs(right)))):
-            verdict = "right"
-        elif fits(written, origin, expected) and not self._erred:
+        if fits(written, origin, Rough(right, min(doubt, 0.01 * abs(right)))) or (
+            fits(written, origin, expected) and not self._erred
+        ):
             verdict = "right"
         elif fits(written, origin, expected) and abs(theirs) > 1e-12:  # a 0 leaves no work to do
             verdict = "follows"
@@ -153,10 +153,11 @@ class Working:
         elif node.op in (HALF_SQUARED, SQUARED):
             errors = [t - z for z, t in zip(*node.op.split(numbers))]
             doubt += sum(2 * abs(e) * rounding(e) + rounding(e * e) for e in errors)
+        elif node.op in (SIGMOID_ENTROPY, SOFTMAX_ENTROPY):  # the logarithm of a rounded chance
+            chance = max(math.exp(-abs(y)), 0.01)
+            doubt += len(numbers) * max(rounding(1.0), rounding(chance) / chance)
         elif node.op in _THROUGH_EXP:
-            doubt += rounding(1.0) * (
-                len(numbers) if node.op.lists else min(1.0, 1.5 * abs(y) + 0.1)
-            )
+            doubt += rounding(1.0) * (len(numbers) if node.op.lists else min(1.0, 2 * abs(y)))
         return Rough(y, doubt + (0.0 if ("value", node.order) in self._boxes else rounding(y)))
 
     def _slopes(self, node: Node, values: Sequence[Rough]) -> list[Rough | None]:
@@ -208,7 +209,7 @@ class Working:
                     alone = ("gradient", x.order) in self._boxes and len(
                         self.right.consumers(x)
                     ) == 1
-                    doubt += 0.0 if alone else precision.rounding(sent)
+                    doubt += 0.0 if alone else 2 * precision.rounding(sent)  # and the running sum
                     before = arrived[x.order]
                     arrived[x.order] = Rough(before.value + sent, before.doubt + doubt)
         return arrived, carried

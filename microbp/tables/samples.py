@@ -1,7 +1,7 @@
 """Applying a saved model to a table: its columns are found by name and encoded as in training."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -128,3 +128,23 @@ def table_row(net: MLP, path: Path, row: int, encoding: str | None) -> tuple[lis
         raise Doubt(f"{table.path}, line {one.lines[0]}: the target is missing, so this row has "
                     "no loss. Choose another", "row")  # fmt: skip
     return X[0].tolist(), T[0].tolist()
+
+
+def table_rows(
+    net: MLP, path: Path, choose: Callable[[int], Sequence[int]], encoding: str | None
+) -> list[tuple[list[float], list[float]]]:
+    """Inputs and targets as the network sees them. `choose(count)` gives the rows, from 1."""
+    table, schema = read_for(net, path, Reading(encoding or "utf-8"))
+    places, n = locate(table, schema, schema.features + schema.targets), len(schema.features)
+    samples = []
+    for row in choose(len(table)):
+        if not 1 <= row <= len(table):
+            raise Doubt(f"the row is from 1 to {len(table):,} for {table.path}, not {row}", "row")
+        one = table.row(row - 1)
+        X = inputs(net, one, schema, places[:n])
+        T, gaps = _encoded(one, schema.targets, places[n:])
+        if gaps.any():
+            raise Doubt(f"{table.path}, line {one.lines[0]}: the target is missing, so this row "
+                        "has no loss. Choose another", "row")  # fmt: skip
+        samples.append((X[0].tolist(), T[0].tolist()))
+    return samples

@@ -90,11 +90,13 @@ def name_slips(
     lr: float | None = None,
     earlier: Grads | None = None,
     slips: Iterable[str] = SLIPS,
+    layers: bool = True,
 ) -> list[WrongPass]:
     """The slips that give all of the learner's gradients, each by its first variant that does.
 
     There are none if the gradients are right. Several mean that these numbers cannot tell them
-    apart: gradients of more nodes may.
+    apart: gradients of more nodes may. `layers=False` is for an engine, which knows only
+    operations: it leaves out the variants that go by layers.
     """
 
     def reproduces(grad: Callable[[Node], float | None]) -> bool:
@@ -102,7 +104,7 @@ def name_slips(
 
     if reproduces(lambda node: node.grad):
         return []
-    situation = Situation(graph, lr, earlier or {}, theirs=theirs)
+    situation = Situation(graph, lr, earlier or {}, theirs=theirs, layers=layers)
     found = (
         next((p for p in _passes(situation, slip_named(name)) if reproduces(p.grads.get)), None)
         for name in slips

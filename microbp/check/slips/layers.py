@@ -69,10 +69,10 @@ def links(unit: Unit) -> list[Link]:
 class _Layers:
     """The network as matrices. In a batch, each sample has its own firing of a layer."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.links = {unit: links(unit) for unit in graph.neurons}
+    def __init__(self, situation: Situation) -> None:
+        self.links = {unit: links(unit) for unit in situation.neurons}
         self._units: dict[tuple[int, int], list[Unit]] = {}
-        for unit in sorted(graph.neurons, key=lambda unit: unit.index):
+        for unit in sorted(situation.neurons, key=lambda unit: unit.index):
             self._units.setdefault((unit.layer, unit.firing), []).append(unit)
 
     def beside(self, unit: Unit, step: int) -> list[Unit]:
@@ -107,10 +107,10 @@ def updated_weights(situation: Situation) -> Variants:
     moved = set(graph.weights)
     changes: Slopes = {}
     grads = situation.with_slopes(changes)
-    for layer in range(max((unit.layer for unit in graph.neurons), default=0), 0, -1):
+    for layer in range(max((unit.layer for unit in situation.neurons), default=0), 0, -1):
         changes |= _to_inputs(
             (link, link.weight.value - lr * grads[link.weight])
-            for unit in graph.neurons
+            for unit in situation.neurons
             if unit.layer == layer
             for link in links(unit)
             if link.weight in moved
@@ -121,23 +121,27 @@ def updated_weights(situation: Situation) -> Variants:
 
 
 def no_transpose(situation: Situation) -> Variants:
-    graph, layers = situation.graph, _Layers(situation.graph)
-    for where, units in choices_of_layers([unit for unit in graph.neurons if unit.layer]):
+    layers = _Layers(situation)
+    for where, units in choices_of_layers([unit for unit in situation.neurons if unit.layer]):
         pairs = [pair for unit in units for pair in layers.mirrored(unit)]
         changes = _to_inputs((link, mirror.weight.value) for link, mirror in pairs)
         yield f"the error goes back through W, not Wᵀ, {where}", situation.with_slopes(changes)
     right = situation.with_slopes({})
-    for where, units in choices_of_layers(graph.neurons):
+    for where, units in choices_of_layers(situation.neurons):
         pairs = [pair for unit in units for pair in layers.mirrored(unit)]
         swapped = {link.weight: right[mirror.weight] for link, mirror in pairs}
         yield f"the weights' gradients are transposed {where}", {**right, **swapped}
 
 
 def wrong_layer(situation: Situation) -> Variants:
-    graph, layers = situation.graph, _Layers(situation.graph)
+    graph, layers = situation.graph, _Layers(situation)
 
     def slope_from(step: int) -> Callable[[Unit], float | None]:
-        return lambda u: (other := layers.counterpart(u, step)) and graph.activation_slope(other)
+        def slope(unit: Unit) -> float | None:
+            other = layers.counterpart(unit, step)  # a linear one has no g′ to take
+            return graph.activation_slope(other) if other and other.y is not other.s else None
+
+        return slope
 
     def own_outputs(unit: Unit) -> Slopes:
         mine, layer = layers.links[unit], layers.beside(unit, 0)
@@ -161,7 +165,7 @@ def wrong_layer(situation: Situation) -> Variants:
     def earlier_weights(unit: Unit) -> Slopes:
         return _to_inputs((link, other.weight.value) for link, other in earlier_links(unit))
 
-    for where, units in choices_of_layers(graph.neurons):
+    for where, units in choices_of_layers(situation.neurons):
         for step, which in ((1, "next"), (-1, "previous")):
             if changes := with_activation_slope(graph, units, slope_from(step)):
                 yield f"g′ is taken from the {which} layer {where}", situation.with_slopes(changes)

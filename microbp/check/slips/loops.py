@@ -157,7 +157,7 @@ def no_upstream(situation: Situation) -> Variants:
     yield "each node passes on its local derivative alone", forgetting(edges)
     for op, nodes in by_op(graph.operations).items():
         yield f"{op} passes on its local derivative alone", forgetting(edges_of(nodes))
-    for where, units in choices_of_layers(graph.neurons):
+    for where, units in choices_of_layers(situation.neurons):
         products = [link for unit in units for link in links(unit)]
         yield f"δ is g′ alone {where}", forgetting(edges_of(unit.y for unit in units))
         how = f"the weights' gradients leave out δ {where}"

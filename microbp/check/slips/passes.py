@@ -6,7 +6,7 @@ from typing import Any
 
 from microbp import ops
 from microbp.backward import gradients
-from microbp.graph import Graph, Node
+from microbp.graph import Graph, Node, Unit
 
 Grads = Mapping[Node, float]
 Edge = tuple[Node, int]  # a node, and a position among its operands
@@ -36,6 +36,11 @@ class Situation:
     earlier: Grads = field(default_factory=dict)  # what `.grad` held before this pass
     carried: Grads = field(default_factory=dict)  # what these nodes pass on, whatever reaches them
     theirs: Grads = field(default_factory=dict)  # a clue to the order in which their engine works
+    layers: bool = True  # whether the learner thinks in layers; an engine knows only operations
+
+    @property
+    def neurons(self) -> list[Unit]:
+        return self.graph.neurons if self.layers else []
 
     def with_slopes(self, changes: Slopes) -> Grads:
         """The right backward pass, over wrong local derivatives."""
@@ -89,8 +94,8 @@ def scaled(edges: Iterable[Edge], factor: float) -> Slopes:
 
 
 def by_op(nodes: Iterable[Node]) -> dict[str, list[Node]]:
-    """The nodes of each op. A slip in one op's rule hits them all."""
+    """The nodes of each op. A slip in one op's rule hits them all, and x² is a power too."""
     groups: dict[str, list[Node]] = {}
     for node in nodes:
-        groups.setdefault(str(node.op), []).append(node)
+        groups.setdefault("pow" if node.op is ops.square else str(node.op), []).append(node)
     return groups

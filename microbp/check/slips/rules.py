@@ -17,6 +17,7 @@ IN_TERMS_OF_Y: dict[Any, Callable[[float], float]] = {
     ops.tanh: lambda y: 1 - y * y,
     ops.exp: lambda y: y,
 }
+_LINEAR = (ops.add, ops.subtract, ops.negate, ops.multiply, ops.weighted_sum, ops.plain_sum)
 
 
 def sign(situation: Situation) -> Variants:
@@ -27,12 +28,12 @@ def sign(situation: Situation) -> Variants:
     for op, nodes in by_op(graph.operations).items():
         changes = scaled(edges_of(nodes), -1)
         yield f"the derivative of {op} has the wrong sign", situation.with_slopes(changes)
-        if len(nodes[0].operands) == 2 and not is_loss(nodes[0]):
+        if any(len(node.operands) == 2 and not is_loss(node) for node in nodes):
             for position, which in enumerate(("first", "second")):
                 changes = scaled([edge for edge in edges_of(nodes) if edge[1] == position], -1)
                 how = f"the derivative of {op} by its {which} input has the wrong sign"
                 yield how, situation.with_slopes(changes)
-    for where, units in choices_of_layers(graph.neurons):
+    for where, units in choices_of_layers(situation.neurons):
         changes = scaled(edges_of(unit.y for unit in units), -1)
         yield f"δ changes sign {where}", situation.with_slopes(changes)
 
@@ -49,21 +50,36 @@ def factor(situation: Situation) -> Variants:
         for node in nodes:
             changes |= scaled(edges_of([node]), 1 / _constant(node))
         yield f"the derivative of {op} loses its constant", situation.with_slopes(changes)
+    powers = {node: k for node in graph.operations if (k := _exponent(node))}
+    changes = {}
+    for node, k in powers.items():
+        changes |= scaled(edges_of([node]), 1 / k)
+    yield "the derivative of a power loses its exponent", situation.with_slopes(changes)
     for node in having[:8]:  # by hand, it happens in one place
         changes = scaled(edges_of([node]), 1 / _constant(node))
         how = f"the derivative of one {node.op} loses its constant {figure(_constant(node))}"
         yield how, situation.with_slopes(changes)
+    for op, nodes in by_op(node for node in graph.operations if node not in means).items():
+        if nodes[0].op not in _LINEAR:  # their rules have no constant to lose
+            for times, word in ((2, "doubled"), (0.5, "halved")):
+                changes = scaled(edges_of(nodes), times)
+                yield f"the derivative of {op} is {word}", situation.with_slopes(changes)
+
+
+def _exponent(node: Node) -> float:
+    """The k of x^k, or 0 if the node is no constant power."""
+    if node.op is ops.power and type(node.operands[1]) is float:
+        return node.operands[1]
+    return 2.0 if node.op is ops.square else 0.0
 
 
 def _constant(node: Node) -> float:
     """The constant factor of the node's derivative, such as the 3 of 3x². If it has none, 0."""
     constant = None
-    if node.op is ops.square:
-        constant = 2.0
+    if _exponent(node):
+        constant = _exponent(node)
     elif node.op is ops.sqrt:
         constant = 0.5
-    elif node.op is ops.power and type(node.operands[1]) is float:
-        constant = node.operands[1]
     elif node.op is ops.multiply and len(node.inputs) == 1:
         constant = next(node.edges())[2]
     elif node.op is ops.divide and type(node.operands[1]) is float:
@@ -77,6 +93,17 @@ def sum_for_mean(situation: Situation) -> Variants:
         changes = scaled(edges_of(means), graph.samples)
         how = f"the {graph.samples:,} samples' gradients are added, and not divided by their number"
         yield how, situation.with_slopes(changes)
+    changes = {}
+    for node in filter(_is_mean, graph.operations):
+        changes |= scaled(edges_of([node]), len(node.operands))
+    yield "a mean passes on its whole gradient to each term", situation.with_slopes(changes)
+
+
+def _is_mean(node: Node) -> bool:
+    """Whether this is a learner's own operation that averages its operands."""
+    n = len(node.operands)
+    shares = (math.isclose((slope or 0.0) * n, 1, rel_tol=1e-6) for slope in node.slopes)
+    return n > 1 and node.op is not None and not node.op.built_in and all(shares)
 
 
 def _means(graph: Graph) -> list[Node]:
@@ -100,28 +127,30 @@ def _divides_by(node: Node, n: int) -> bool:
 
 
 def no_slope(situation: Situation) -> Variants:
-    for where, units in _choices_of_functions(situation.graph):
+    for where, units in _choices_of_functions(situation):
         changes = with_activation_slope(situation.graph, units, lambda unit: 1.0)
         yield f"g′ is left out {where}", situation.with_slopes(changes)
 
 
 def slope_of_output(situation: Situation) -> Variants:
     graph = situation.graph
-    for where, units in _choices_of_functions(graph):
+    for where, units in _choices_of_functions(situation):
         changes = with_activation_slope(graph, units, lambda u: _slope_at(graph, u, u.y.value))
         yield f"g′ is given the output of g, not its input, {where}", situation.with_slopes(changes)
-    for where, units in _choices_of_functions(graph):
+    for where, units in _choices_of_functions(situation):
         units = [unit for unit in units if unit.y.op in IN_TERMS_OF_Y]
         changes = with_activation_slope(graph, units, lambda u: IN_TERMS_OF_Y[u.y.op](u.s.value))
         how = f"the input of g is put into the formula for g′ that is meant for its output, {where}"
         yield how, situation.with_slopes(changes)
 
 
-def _choices_of_functions(graph: Graph) -> Iterator[tuple[str, list[Unit]]]:
+def _choices_of_functions(situation: Situation) -> Iterator[tuple[str, list[Unit]]]:
     """Where g may have gone wrong: in some layers, or in one op, be it in a neuron or not."""
-    yield from choices_of_layers([unit for unit in graph.neurons if unit.y is not unit.s])
+    yield from choices_of_layers([unit for unit in situation.neurons if unit.y is not unit.s])
     plain = (ops.negate, ops.detach, ops.plain_sum, ops.log_sum_exp)
-    functions = [y for y in graph.operations if len(y.operands) == 1 and y.op not in plain]
+    functions = [
+        y for y in situation.graph.operations if len(y.operands) == 1 and y.op not in plain
+    ]
     for op, nodes in by_op(functions).items():
         yield f"in {op}", [Unit(y.operands[0], y, (), (), (), None) for y in nodes if y.inputs]
 
