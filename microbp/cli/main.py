@@ -9,7 +9,8 @@ import typer
 from microbp.support.text import printable
 
 # cli/NAME.py defines NAME().
-COMMANDS = ("demo", "step", "draw", "check", "train", "predict", "homework", "mark")
+# cli/NAME.py defines NAME().
+COMMANDS = ("demo", "step", "draw", "check", "train", "predict", "homework", "mark", "grade")
 
 
 def about() -> None:

@@ -7,7 +7,6 @@ column, whose δ is of its own loss, so a mean's 1/N first appears in the gradie
 from collections.abc import Iterator, Sequence
 
 from microbp.explain.algebra.arrays import entrywise
-from microbp.explain.algebra.expressions import legend
 from microbp.explain.algebra.layers import Operand, value_of
 from microbp.explain.algebra.network import (
     REST,
@@ -18,6 +17,7 @@ from microbp.explain.algebra.network import (
     last_change_in,
     of_sample,
 )
+from microbp.explain.algebra.paging import paged
 from microbp.explain.algebra.pass_matrices import Parameters, PassMatrices
 from microbp.explain.algebra.rules import OUTPUT, SUM, TARGET, WEIGHT
 from microbp.explain.algebra.simplify import simplified
@@ -39,7 +39,8 @@ from microbp.explain.writing import ALPHA, ETA, Writer
 from microbp.graph import Node, Update
 from microbp.support.text import listing
 
-MAX_SMALL = 3  # units in a layer whose δ is found within one frame
+MAX_TALL = 3  # layers whose weights share a frame
+MAX_SMALL = 9  # entries of a batch's δ that is found within one frame
 
 
 def matrices(write: Writer, update: Update | None, every: bool) -> Sequence[Frame]:
@@ -47,13 +48,13 @@ def matrices(write: Writer, update: Update | None, every: bool) -> Sequence[Fram
     layers = range(len(view.net.layers))
     return [
         view.problem(update),
-        *map(view.given, layers),
+        *(view.given(layers[start : start + MAX_TALL]) for start in layers[::MAX_TALL]),
         *map(view.forward, layers),
         view.loss(),
         *(frame for l in reversed(layers) for frame in view.delta(l)),
         *map(view.gradients, reversed(layers)),
         *(view.updates(update) if update else ()),
-        *([new_loss(write, update)] if update else ()),
+        *([new_loss(write, update)._replace(runs_on=False)] if update else ()),
     ]
 
 
@@ -68,7 +69,8 @@ class _Frames:
 
     def frame(self, phase: Phase, title: str, lines: list[Line], l: int) -> Frame:
         nodes = self.net.layers[l].nodes
-        return Frame(phase, title, lines + legend(lines, {x.op for x in nodes}), nodes)
+        (frame,) = paged(phase, title, lines, nodes, {x.op for x in nodes})
+        return frame
 
     # The problem and the forward pass
 
@@ -91,10 +93,15 @@ class _Frames:
         lines += [Line("forward", Form(",", *settings(update)))] if update else []
         return Frame("problem", "The matrix form", [*lines, *net.cautions(), *self.write.cautions])
 
-    def given(self, l: int) -> Frame:
-        w, b = self.m.w[l], self.m.b[l]
-        line = self.m.stated([w.name, b.name] if self.net.layers[l].has_bias else [w.name])
-        return Frame("problem", f"{self.net.title(l)}: the weights", [line], w.nodes + b.nodes)
+    def given(self, layers: range) -> Frame:
+        lines, nodes = [], []
+        for l in layers:
+            w, b = self.m.w[l], self.m.b[l]
+            lines.append(
+                self.m.stated([w.name, b.name] if self.net.layers[l].has_bias else [w.name])
+            )
+            nodes += w.nodes + b.nodes
+        return Frame("problem", "The weights", lines, nodes)
 
     def forward(self, l: int) -> Frame:
         net, m, layer, g = self.net, self.m, self.net.layers[l], self.net.activations[l]
@@ -103,7 +110,7 @@ class _Frames:
         if layer.has_bias:
             rule = Form("+", rule, b)
             if layer.shares_bias or net.samples > 1:
-                remark = f"{b} is added to each {'entry' if layer.shares_bias else 'column'}"
+                remark = f"the bias is added to each {'entry' if layer.shares_bias else 'column'}"
         lines = [m.worked(m.s[l], rule, remark, kind="forward")]
         if not (layer.is_linear and l == net.last):
             rule = self.of_layer(g.value, l) if g else call("g", m.s[l])
@@ -147,10 +154,10 @@ class _Frames:
             ending = ", so it has no 1/N" if net.loss.mean else ""
             first.append(note(f"Column {SAMPLE} is of sample {SAMPLE}'s own loss{ending}."))
         title = net.title(l) if self.lecture else f"BP{1 if is_last else 2}, layer {l + 2}"
-        if rest and len(net.layers[l].weights) > MAX_SMALL:
+        if rest and net.samples > 1 and len(net.layers[l].firings) > MAX_SMALL:
             yield self.frame("backward", f"{title}: the error", first, l)._replace(nodes=())
             first = []
-        yield self.frame("backward", f"{title}: {m.delta[l]}", first + rest, l)
+        yield self.frame("backward", f"{title}: δ", first + rest, l)
 
     def nabla(self) -> Formula:
         net = self.net
@@ -171,7 +178,7 @@ class _Frames:
         """BP3 and BP4. A product with a column of ones adds up."""
         net, m, layer = self.net, self.m, self.net.layers[l]
         down, across = (m.y[l - 1], m.delta[l]) if self.lecture else (m.delta[l], m.y[l - 1])
-        lines = [self.gradient(m.w[l], Form("@", down, Form("T", across)), "BP4")]
+        lines = self.gradient(m.w[l], Form("@", down, Form("T", across)), "BP4")
         if layer.bias_nodes:
             factors = [m.delta[l]]
             if net.samples > 1:
@@ -179,8 +186,8 @@ class _Frames:
             if layer.shares_bias:
                 factors.insert(0, Form("T", m.ones("", len(layer.biases))))
             complete = all(isinstance(bias, Node) for bias in layer.biases)
-            line = self.gradient(m.b[l], joined("@", factors) if complete else None, "BP3")
-            lines = [*lines, line] if self.lecture else [line, *lines]
+            of_biases = self.gradient(m.b[l], joined("@", factors) if complete else None, "BP3")
+            lines = lines + of_biases if self.lecture else of_biases + lines
         if net.samples > 1:
             mean = ", and 1/N makes that their mean" if net.loss.mean else ""
             lines.append(note(f"The product adds up the samples{mean}."))
@@ -188,12 +195,12 @@ class _Frames:
         title = net.title(l) if self.lecture else f"{equations}, layer {l + 2}"
         return Frame("backward", f"{title}: the gradients", lines, m.w[l].nodes + m.b[l].nodes)
 
-    def gradient(self, p: Parameters, product: Formula | None, name: str) -> Line:
-        net, m = self.net, self.m
+    def gradient(self, p: Parameters, product: Formula | None, name: str) -> list[Line]:
+        net, m, lines = self.net, self.m, []
         gradient = m.of_parameters(Form("d", net.J, p.name), p, _gradient, "gradient")
         self.gradient_of[p.name] = gradient
         if product is None:
-            return m.worked(gradient, None, "0 for a unit without a bias")
+            return [m.worked(gradient, None, "0 for a unit without a bias")]
         rule = net.signed(net.averaged(product))
         if not net.loss.penalised.isdisjoint(p.nodes):
             penalty = net.loss.penalty(p.nodes)
@@ -201,8 +208,9 @@ class _Frames:
                 direct = entrywise(penalty.slope, {WEIGHT: p.name})
             else:
                 direct = m.of_parameters(Form("d", REST, p.name), p, net.loss.direct)
+                lines.append(m.stated([direct]))
             rule = Form("+", rule, direct)
-        return m.worked(gradient, rule, "" if self.lecture else name)
+        return [*lines, m.worked(gradient, rule, "" if self.lecture else name)]
 
     # The update
 

@@ -1,5 +1,6 @@
 """Writes a graph's equations: in symbols, then in numbers, then the recorded result."""
 
+import heapq
 import math
 from collections.abc import Callable, Collection
 from functools import cached_property
@@ -44,7 +45,7 @@ class Writer:
 
     def sample_loss(self, k: int) -> Word:
         """The name of one sample's loss: J#2."""
-        if loss := self.batch.losses[k]:
+        if (loss := self.batch.losses[k]) and self.names.is_meaningful(loss):
             return self.name(loss)
         return Word(Name(self.names[self.graph.output].base, f"sample{k + 1}"))
 
@@ -101,8 +102,12 @@ class Writer:
 
     def given(self, leaves: Collection[Node], most: int) -> list[Line]:
         """The leaves' values, a few to a line."""
-        role = self.graph.role
-        shown = sorted(leaves, key=lambda leaf: (role(leaf), leaf.order))[:most]
+        role, users = self.graph.role, self.graph.consumers
+
+        def by_first_use(leaf: Node) -> tuple[str, list[int], int]:
+            return role(leaf), [user.order for user in users(leaf)[:1]], leaf.order
+
+        shown = heapq.nsmallest(most, leaves, by_first_use)
         lines = []
         for _, group in groupby(shown, role):
             values = list(map(self.forward, group))
@@ -142,20 +147,17 @@ class Writer:
         value = Number(node.value, self.digits) if with_value or not symbols else None
         return equation(self.name(node), symbols, value)
 
-    def losses(self, with_values: bool = False) -> list[Form]:
+    def losses(self) -> list[Form]:
         """The output's definition, and one sample's loss if that is another node."""
         sample = next(filter(is_loss, self.graph.nodes), self.graph.output)
-        return [self.definition(x, with_values) for x in dict.fromkeys([self.graph.output, sample])]
+        return [
+            self.definition(x, with_value=False) for x in dict.fromkeys([self.graph.output, sample])
+        ]
 
     def delta_rule(self, loss: Formula) -> Form:
         """δ = −∂J/∂s, or δ = ∂C/∂z."""
         slope = Form("d", loss, Word(self.notation.sum))
         return equation(Word("δ"), Form("neg", slope) if self.lecture else slope)
-
-    @cached_property
-    def heading(self) -> list[Line]:
-        """The loss's definition and value, and what a reader must know before the first step."""
-        return [Line("forward", loss) for loss in self.losses(with_values=True)] + self.warnings
 
     @cached_property
     def warnings(self) -> list[Line]:

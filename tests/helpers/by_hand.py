@@ -56,12 +56,11 @@ def network(rows, sizes, gs, loss="squared", samples=1, sign=-1, r=exact, slips=
     passes, losses = [], []
     for k in range(samples):
         t = data[samples * n + k * m :][:m]
-        ys, ss = [data[k * n :][:n]], []
+        ys = [data[k * n :][:n]]
         for layer, g in zip(W, gs):
-            ss.append([]), ys.append([])
+            ys.append([])
             for *ws, b in layer:
                 s = write(r(sum(r(w * x) for w, x in zip(ws, ys[-2])) + b))
-                ss[-1].append(s)
                 ys[-1].append(s if g == "linear" else write(G[g][0](s, r)))
         z = ys[-1]
         if loss == "softmax":
@@ -74,13 +73,13 @@ def network(rows, sizes, gs, loss="squared", samples=1, sign=-1, r=exact, slips=
         else:
             J = sum(r(r(a - p) ** 2) for a, p in zip(t, z)) / (1 if "factor" in slips else 2)
         losses.append(write(r(J)))
-        passes.append((ss, ys, [r(p - a) for a, p in zip(t, z)]))
+        passes.append((ys, [r(p - a) for a, p in zip(t, z)]))
     over = 1 if "sum-for-mean" in slips else samples
     if samples > 1:
         write(r(sum(losses) / over))
 
     sums = [[[0.0] * len(neuron) for neuron in layer] for layer in W]
-    for ss, ys, errors in passes:
+    for ys, errors in passes:
         errors = [e * (-1 if "sign" in slips else 2 if "factor" in slips else 1) for e in errors]
         if "no-seed" in slips:
             errors = [0.0] * m

@@ -9,24 +9,33 @@ from microbp.homework.marking import mark_student
 
 SIGMOIDS = ["sigmoid"] * 3
 NETWORKS = {
-    "2-2-1": dict(sizes=[2, 2, 1], gs=SIGMOIDS),
-    "2-2-2 --notation nielsen": dict(sizes=[2, 2, 2], gs=SIGMOIDS, sign=1),
-    "1-2-2-1 --activation tanh": dict(sizes=[1, 2, 2, 1], gs=["tanh"] * 3),
-    "3-2-2 --activation tanh --loss softmax_cross_entropy": dict(
-        sizes=[3, 2, 2], gs=["tanh", "linear"], loss="softmax"
-    ),
-    "2-2-1 --activation relu --loss sigmoid_cross_entropy": dict(
-        sizes=[2, 2, 1], gs=["relu", "linear"], loss="logistic"
-    ),
+    "2-2-1": {"sizes": [2, 2, 1], "gs": SIGMOIDS},
+    "2-2-2 --notation nielsen": {"sizes": [2, 2, 2], "gs": SIGMOIDS, "sign": 1},
+    "1-2-2-1 --activation tanh": {"sizes": [1, 2, 2, 1], "gs": ["tanh"] * 3},
+    "3-2-2 --activation tanh --loss softmax_cross_entropy": {
+        "sizes": [3, 2, 2],
+        "gs": ["tanh", "linear"],
+        "loss": "softmax",
+    },
+    "2-2-1 --activation relu --loss sigmoid_cross_entropy": {
+        "sizes": [2, 2, 1],
+        "gs": ["relu", "linear"],
+        "loss": "logistic",
+    },
 }
 BATCHES = {
-    "2-2-1 --x 0.3,1.2;-1.4,0.5 --t 0.1;0.9": dict(sizes=[2, 2, 1], gs=SIGMOIDS, samples=2),
-    "1-2 --x 0.4;1.5;-0.7 --t 0.1,0.9;0.8,0.2;0.3,0.1 --notation nielsen": dict(
-        sizes=[1, 2], gs=SIGMOIDS, samples=3, sign=1
-    ),
-    "1-1-1 --x 0.4;1.5;-0.7 --t 0.2;0.9;-0.6 --activation tanh,linear": dict(
-        sizes=[1, 1, 1], gs=["tanh", "linear"], samples=3
-    ),
+    "2-2-1 --x 0.3,1.2;-1.4,0.5 --t 0.1;0.9": {"sizes": [2, 2, 1], "gs": SIGMOIDS, "samples": 2},
+    "1-2 --x 0.4;1.5;-0.7 --t 0.1,0.9;0.8,0.2;0.3,0.1 --notation nielsen": {
+        "sizes": [1, 2],
+        "gs": SIGMOIDS,
+        "samples": 3,
+        "sign": 1,
+    },
+    "1-1-1 --x 0.4;1.5;-0.7 --t 0.2;0.9;-0.6 --activation tanh,linear": {
+        "sizes": [1, 1, 1],
+        "gs": ["tanh", "linear"],
+        "samples": 3,
+    },
 }
 SMALL, SQUARE, DEEP, SOFTMAX, RELU = NETWORKS
 APPLIES = {

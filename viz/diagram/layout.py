@@ -10,34 +10,21 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import accumulate, pairwise
+from operator import add
 from typing import TypeVar
 
 from viz.diagram import dot
 from viz.diagram.figure import Card, Figure, Link, Point
+from viz.diagram.margins import Margins
 from viz.diagram.shapes import MARGIN, card_size, label_size, straight
+from viz.diagram.spacing import Slot, labels_apart, spread, straighten
 
 T = TypeVar("T")
 K = TypeVar("K")
 REACH = 6  # a leaf that is used this many columns away is drawn again there
 BUSY = 4  # and so is, at each use, a leaf that feeds more columns than this
-
-
-@dataclass(eq=False)
-class Slot:
-    column: int
-    length: float = 0.0  # along the flow
-    breadth: float = 0.0
-    card: Card | None = None
-    across: float = 0.0
-    before: list[Slot] = field(default_factory=list)
-    after: list[Slot] = field(default_factory=list)
-
-    @property
-    def firmness(self) -> float:
-        """Leaves and passing links give way, so that a run of operations stays in line."""
-        return 1 if self.card and self.before else 0.001
 
 
 def columns(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
@@ -66,35 +53,47 @@ def arrange(figure: Figure, *twins: Figure) -> None:
 
 
 def _arrange(figure: Figure) -> None:
-    stacks, chains = _slots(figure)
+    margins = Margins(figure)
+    column_of = _columns_of(figure, margins)
+    above = margins.make_room(column_of)
+    stacks, chains = _slots(figure, column_of, margins)
     _order(stacks)
-    _spread(stacks)
-    labelled = [] if figure.dense else [link for link in figure.links if link.lines]
+    spread(stacks)
+    if figure.of_code:
+        straighten(stacks, chains)
+    labelled = [] if figure.dense else [link for link in chains if link.lines]
     sizes = {link: figure.extent(*label_size(link)) for link in labelled}
     leaves, lands = _ports(chains, figure.dense)
 
     # Labels stand in a column of their own, just after the cards that their links leave.
     label_room, label_across = [0.0] * len(stacks), dict[Link, float]()
+    lead = [0.0] * len(stacks)  # before the labels, for the arrowhead of a link that returns
     for column, links in _grouped(labelled, [chains[k][0].column for k in labelled]).items():
-        links.sort(key=lambda link: leaves[link])
-        places = spaced([leaves[k] for k in links], [sizes[k][1] + 3 for k in links])
-        label_across.update(zip(links, places, strict=True))
+        passing = [slot for slot in stacks[column] if figure.of_code and not slot.card]
+        label_across |= labels_apart({k: (leaves[k], sizes[k][1] + 3) for k in links}, passing)
         label_room[column] = max(sizes[link][0] for link in links) + 14
+        lead[column] = 12 * any(link.returns for link in links)
 
     bends = [0.0] * len(stacks)  # a steep link needs room to turn
     for chain in chains.values():
         for a, b in pairwise(chain):
             bends[a.column] = max(bends[a.column], abs(a.across - b.across))
-    share, most = (0.3, 240) if figure.dense else (0.25, 110)
+    least, share, most = (28, 0.3, 240) if figure.dense else (28, 0.25, 110)
+    least, share, most = (16, 0.08, 60) if figure.of_code else (least, share, most)
     lengths = [max(slot.length for slot in stack) for stack in stacks]
-    gaps = [room + min(28 + share * b, most) for room, b in zip(label_room, bends, strict=True)]
-    starts = list(accumulate(map(sum, zip(lengths, gaps, strict=True)), initial=float(MARGIN)))
+    gaps = [
+        lead[k] + label_room[k] + min(least + share * bend, most) + above.get(k + 1, 0)
+        for k, bend in enumerate(bends)
+    ]
+    steps = map(add, lengths, gaps)
+    starts = list(accumulate(steps, initial=MARGIN + above.get(0, 0.0)))
+    clear = [start - above.get(k, 0) for k, start in enumerate(starts)]  # links turn before this
     ends = [start + length for start, length in zip(starts, lengths, strict=False)]
 
-    spans = [(slot.across, slot.breadth) for stack in stacks for slot in stack]
-    spans += [(across, sizes[link][1]) for link, across in label_across.items()]
-    top = min(across - breadth / 2 for across, breadth in spans) - MARGIN
-    bottom = max(across + breadth / 2 for across, breadth in spans) + MARGIN
+    spans = [(slot.across, *slot.sides) for stack in stacks for slot in stack]
+    spans += [(across, sizes[k][1] / 2, sizes[k][1] / 2) for k, across in label_across.items()]
+    top = min(across - before for across, before, _ in spans) - MARGIN
+    bottom = max(across + after for across, _, after in spans) + MARGIN
     figure.width, figure.height = figure.extent(ends[-1] + MARGIN + label_room[-1], bottom - top)
 
     def at(along: float, across: float) -> Point:
@@ -103,39 +102,68 @@ def _arrange(figure: Figure) -> None:
     for column, stack in enumerate(stacks):
         for slot in stack:
             if card := slot.card:
-                card.x, card.y = at((starts[column] + ends[column]) / 2, slot.across)
+                centre = (starts[column] + ends[column]) / 2, slot.across
+                card.x, card.y = at(*centre)
                 card.width, card.height = figure.extent(lengths[column], slot.breadth)
+                margins.place(card, centre, at)
     for link, (first, *middle, last) in chains.items():
         stops = [(ends[first.column], leaves[link])]
         if link in label_across:
-            centre, half = ends[first.column] + 7 + label_room[first.column] / 2, sizes[link][0] / 2
-            stops += [(centre + side, label_across[link]) for side in (-half, half)]
-            link.label_at = at(centre, label_across[link])
+            along = ends[first.column] + 7 + lead[first.column] + label_room[first.column] / 2
+            half = sizes[link][0] / 2
+            stops += [(along + side, label_across[link]) for side in (-half, half)]
+            link.label_at = at(along, label_across[link])
         for slot in middle:
-            stops += [(side[slot.column], slot.across) for side in (starts, ends)]
-        route = _curve([*stops, (starts[last.column], lands[link])], figure.dense and not middle)
+            past = (lead[slot.column] + label_room[slot.column]) * figure.of_code
+            stops += [(clear[slot.column], slot.across), (ends[slot.column] + past, slot.across)]
+        if last.column in above:
+            stops.append((clear[last.column], lands[link]))
+        stops.append((starts[last.column], lands[link]))
+        route = _curve(stops[::-1] if link.returns else stops, figure.dense and not middle)
         link.route = [at(*point) for point in route]
 
 
-def _slots(figure: Figure) -> tuple[list[list[Slot]], dict[Link, list[Slot]]]:
+def _columns_of(figure: Figure, margins: Margins) -> dict[Card, int]:
+    """A link that returns is laid out as if it ran forwards."""
+    cards = [card for card in figure.cards if card not in margins.cards]
+    index = {card: i for i, card in enumerate(cards)}
+    links = [link for link in figure.links if link not in margins.links]
+    pairs = [sorted((index[link.source], index[link.target])) for link in links]
+    pairs += [[i, i + 1] for i in range(len(cards) - 1) if figure.in_a_row]
+    column = columns(len(cards), [(a, b) for a, b in pairs])
+    if figure.of_code:  # lines that use one result stand abreast, as a query, key and value do
+        fed = {index[link.target] for link in figure.links}
+        for i, sources in sorted(_grouped((a for a, _ in pairs), (b for _, b in pairs)).items()):
+            if not figure.in_a_row and fed.intersection(sources):
+                column[i] = 1 + max(column[a] for a in sources if a in fed)
+        for i, targets in _grouped((b for _, b in pairs), (a for a, _ in pairs)).items():
+            if i not in fed:
+                column[i] = min(column[b] for b in targets) - 1
+    return dict(zip(cards, column, strict=True))
+
+
+def _slots(
+    figure: Figure, column: dict[Card, int], margins: Margins
+) -> tuple[list[list[Slot]], dict[Link, list[Slot]]]:
     """The slots of each column, and the slots that each link runs through."""
-    index = {card: i for i, card in enumerate(figure.cards)}
-    column = columns(len(index), [(index[k.source], index[k.target]) for k in figure.links])
-    stacks: list[list[Slot]] = [[] for _ in range(max(column) + 1)]
+    links = [link for link in figure.links if link not in margins.links]
+    stacks: list[list[Slot]] = [[] for _ in range(max(column.values()) + 1)]
 
     def place(card: Card | None, column: int) -> Slot:
         length, breadth = figure.extent(card.width, card.height) if card else (0, 0)
-        stacks[column].append(Slot(column, length, breadth, card))
+        beside, before, after = margins.room(card) if card else (0, 0, 0)
+        stacks[column].append(Slot(column, max(length, beside), breadth, card, (before, after)))
         return stacks[column][-1]
 
-    home = {card: place(card, column[i]) for card, i in index.items()}
+    home = {card: place(card, k) for card, k in column.items()}
     fed, chains = {link.target for link in figure.links}, {}
-    uses = {(link.source, home[link.target].column) for link in figure.links}
+    uses = {(link.source, home[link.target].column) for link in links}
     busy = Counter(card for card, _ in uses)
-    for link in figure.links:
-        first, last = home[link.source], home[link.target]
+    for link in links:
+        first, last = (home[link.source], home[link.target])[:: -1 if link.returns else 1]
         reach = 2 if busy[link.source] > BUSY else REACH
-        if link.source not in fed and last.column - first.column >= reach:
+        is_leaf = link.source not in fed and not (link.returns or figure.in_a_row)
+        if is_leaf and last.column - first.column >= reach:
             link.source = replace(link.source, caption="again")
             figure.cards.append(link.source)
             first = place(link.source, last.column - 1)
@@ -176,40 +204,6 @@ def _order(stacks: list[list[Slot]]) -> None:
                     stack[i] = slot
 
 
-def _spread(stacks: list[list[Slot]]) -> None:
-    """Sweep back and forth, moving each column's slots towards their neighbours."""
-    for sweep in range(12):
-        for stack in stacks if sweep % 2 else reversed(stacks):
-            wanted = []
-            for slot in stack:
-                inner = [other for other in slot.before if other.firmness == 1]
-                inner = inner if len(inner) == 1 else slot.before
-                near = (inner if sweep % 2 else slot.after) or slot.before + slot.after
-                wanted.append(sum(other.across for other in near) / max(1, len(near)))
-            sizes, firmness = [s.breadth + 14 for s in stack], [s.firmness for s in stack]
-            for slot, across in zip(stack, spaced(wanted, sizes, firmness), strict=True):
-                slot.across = across
-
-
-def spaced(
-    wanted: list[float], sizes: list[float], firmness: list[float] | None = None
-) -> list[float]:
-    """The centres nearest to those wanted, in least squares, that keep things in order and apart.
-
-    Less the room that the earlier ones take, that is isotonic regression: pool adjacent violators.
-    """
-    offsets = [end - size / 2 for end, size in zip(accumulate(sizes), sizes, strict=True)]
-    pools: list[tuple[float, float, int]] = []
-    for i, (want, offset) in enumerate(zip(wanted, offsets, strict=True)):
-        mean, mass, n = want - offset, firmness[i] if firmness else 1, 1
-        while pools and pools[-1][0] > mean:
-            other, more, m = pools.pop()
-            mean, mass, n = (mean * mass + other * more) / (mass + more), mass + more, n + m
-        pools.append((mean, mass, n))
-    means = (mean for mean, _, n in pools for _ in range(n))
-    return [mean + offset for mean, offset in zip(means, offsets, strict=True)]
-
-
 def _ports(chains: dict[Link, list[Slot]], dense: bool) -> list[dict[Link, float]]:
     """Where each link leaves its first card, and where it lands on its last."""
     ports: list[dict[Link, float]] = [{}, {}]
@@ -227,7 +221,8 @@ def _curve(stops: list[Point], direct: bool) -> list[Point]:
     if direct:
         return straight(stops[0], stops[-1])
     end = stops[-1]
-    stops, route = [*stops[:-1], (end[0] - 13, end[1])], stops[:1]
+    run_in = 13 if end[0] > stops[0][0] else -13
+    stops, route = [*stops[:-1], (end[0] - run_in, end[1])], stops[:1]
     for (u0, v0), (u1, v1) in pairwise(stops):
         route += [((u0 + u1) / 2, v0), ((u0 + u1) / 2, v1), (u1, v1)]
     return route + straight(stops[-1], end)[1:]

@@ -27,7 +27,7 @@ class WrongPass(NamedTuple):
 
     @property
     def rival(self) -> Rival:
-        return Rival(self.slip.id, self.grads)
+        return Rival(self.slip.id, self.grads, [str(self)])
 
     def __str__(self) -> str:
         how = self.how if self.how[0] in "gδ" else self.how[0].upper() + self.how[1:]

@@ -137,7 +137,12 @@ def open_source(
     if kind == "script":
         from microbp.graph.script import run_script
 
-        return Source(trained(run_script(source, values, _call_number(call or "1"))), notation)
+        graph = trained(run_script(source, values, _call_number(call or "1")))
+        if graph.rival:  # the script has an engine of its own
+            from microbp.check.engines import examined
+
+            graph = examined(graph, notation)
+        return Source(graph, notation)
     if kind == "formula":
         numbers = named_values(values)
         graph = trained(snapshot(read_formula(source, numbers, symbolic=symbolic)))
@@ -205,7 +210,7 @@ def takes_source(command: Callable[..., None], draws: bool = False) -> Callable[
         if _needs_graphviz(arguments["source"], arguments.get("output")):
             load_graphviz()
         given = {name: arguments.pop(name) for name in shared}
-        seed, symbolic = given["seed"], draws or arguments.get("view", "").lower() == "symbols"
+        seed, symbolic = given["seed"], draws or str(arguments.get("view")).lower() == "symbols"
         if draws and "seed" not in _ACCEPTS[_kind(given["source"].strip())]:
             given["seed"] = None
         source = replace(open_source(**given, symbolic=symbolic), seed=seed or 0)

@@ -13,9 +13,10 @@ from itertools import islice
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
+from weakref import WeakSet
 
-from microbp.graph.code import Scope, Site, Variable
-from microbp.graph.code_log import log
+from microbp.graph.code.log import log
+from microbp.graph.code.scopes import Scope, Site, Variable
 from microbp.graph.script.statements import Source, Statement, source_of
 from microbp.support.branches import note_branch
 from microbp.support.text import printable
@@ -25,6 +26,7 @@ from microbp.value import Value, clock
 _PACKAGE = Path(__file__).resolve().parents[2]
 _LIBRARIES = (_PACKAGE, _PACKAGE.with_name("viz"), Path(os.__file__).resolve().parent)
 _COMPREHENSIONS = ("<genexpr>", "<listcomp>", "<dictcomp>", "<setcomp>")
+_tracers: "WeakSet[LineTracer]" = WeakSet()
 
 
 @cache
@@ -37,11 +39,19 @@ def is_users(filename: str) -> bool:
     return (os.path.isfile(path) or filename in linecache.cache) and not in_library
 
 
+def is_array_of_objects(x: Any) -> bool:
+    return type(x).__name__ == "ndarray" and x.dtype == object and x.ndim > 0
+
+
+def is_followed(frame: FrameType) -> bool:
+    """Whether a tracer is following this frame's lines already."""
+    return any(each.running and each.running.frame is frame for each in _tracers)
+
+
 class LineTracer:
     """Give `enter` to `sys.settrace`."""
 
     def __init__(self) -> None:
-        self.other_engine: str | None = None  # the class of a `backward` that is not microbp's
         # The node that a variable's content stands for. Another engine's nodes have twins of ours.
         self.value_of: Callable[[Any], Any] = lambda x: x
         self.running: Call | None = None  # the innermost of the user's frames
@@ -52,21 +62,16 @@ class LineTracer:
         self._sources: dict[int, Source | None] = {}
         self._sites: dict[tuple[int, int, int], Site] = {}
         self._codes: list[CodeType] = []
-
-    def follows(self, code: CodeType) -> bool:
-        """Whether the lines of this code count. If not, its nodes go to the line that called it."""
-        return is_users(code.co_filename)
+        _tracers.add(self)
 
     def enter(self, frame: FrameType, event: str, argument: Any) -> Any:
         code = frame.f_code
-        if code.co_name == "backward" and code.co_argcount and not self.other_engine:
-            kind = type(frame.f_locals.get(code.co_varnames[0]))
-            if not issubclass(kind, Value) and hasattr(kind, "backward"):
-                self.other_engine = f"{kind.__module__}.{kind.__name__}".removeprefix("__main__.")
         try:
             source = self._sources[id(code)]
         except KeyError:
-            source = self._sources[id(code)] = source_of(code) if self.follows(code) else None
+            source = self._sources[id(code)] = (
+                source_of(code) if is_users(code.co_filename) else None
+            )
             self._codes.append(code)
         if source is None:
             return None
@@ -77,7 +82,9 @@ class LineTracer:
         resumed = frame.f_trace  # a generator keeps its place in its loops
         call = resumed if isinstance(resumed, Call) and resumed.tracer is self else None
         call = call or Call(self, frame, source)
-        call.begin(caller, caller and caller.scope_of_call(self._site(frame, caller)))
+        call.begin(
+            frame, caller, caller.scope_of_call(self._site(frame, caller)) if caller else None
+        )
         return call
 
     def adopt(self, frame: FrameType) -> "Call":
@@ -86,7 +93,7 @@ class LineTracer:
         self._codes.append(frame.f_code)
         call = Call(self, frame, source)
         call.outer_loops = len(call.statement.loops)
-        call.begin(None, None)
+        call.begin(frame, None, None)
         return call
 
     def _site(self, frame: FrameType, caller: "Call") -> Site:
@@ -111,9 +118,6 @@ class LineTracer:
             while self._read:
                 note_branch(self._read.pop(), simple=False)
 
-    def origin(self, node: Value) -> str | None:
-        return log.origin(node)
-
     def moved(self) -> None:
         """Another statement is running now."""
         reads = self.running is not None and self.running.statement.reads_data
@@ -129,8 +133,8 @@ class LineTracer:
 
     def _read_data(self, node: Value) -> Any:
         """A number that is only logged does no harm, so it counts once another node is made."""
-        if (call := self.running) and is_users(sys._getframe(1).f_code.co_filename):
-            if call.statement.chooses:
+        if self.running and is_users(sys._getframe(1).f_code.co_filename):
+            if self.running.statement.chooses:
                 note_branch(node, simple=False)
             else:
                 self._read.append(node)
@@ -152,7 +156,8 @@ class Call:
         self._repeats: list[Scope] = []  # one for each loop that the frame is in
         self._next: dict[Statement, int] = {}  # the repeat that each loop's head leads to
 
-    def begin(self, caller: "Call | None", scope: Scope | None) -> None:
+    def begin(self, frame: FrameType, caller: "Call | None", scope: Scope | None) -> None:
+        self.frame: FrameType | None = frame
         self._caller, self._base = caller, scope
         self.depth: int = caller.depth + 1 if caller else 0
         for i, repeat in enumerate(self._repeats):
@@ -188,6 +193,7 @@ class Call:
         elif event == "return":
             self.tracer.flush()
             self.finish(frame)
+            self.frame = None  # or the two would keep each other, and the frame's nodes, alive
             self.tracer.running = self._caller
             self.tracer.moved()
         return self
@@ -221,12 +227,12 @@ class Call:
             content = frame.f_locals.get(name)
             if isinstance(x := self.tracer.value_of(content), Value):
                 log.named(x.order, name, self.depth)
-            todo = [("", content)]
+            todo: list[tuple[str, Any]] = [("", content)]
             for index, item in todo:  # the list grows as we go
                 if isinstance(x := self.tracer.value_of(item), Value):
                     if x.order > self._since:
                         log.result(x.order, Variable(self.scope, name, index))
-                elif isinstance(item, (list, tuple)):
+                elif isinstance(item, (list, tuple)) or is_array_of_objects(item):
                     # A long list that gains one node must not be searched each time.
                     room = max(0, 4 * (self.tracer.now - self._since) - len(todo))
                     todo += [(f"{index}[{i}]", part) for i, part in enumerate(item[:room])]
