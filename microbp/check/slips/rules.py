@@ -17,7 +17,6 @@ IN_TERMS_OF_Y: dict[Any, Callable[[float], float]] = {
     ops.tanh: lambda y: 1 - y * y,
     ops.exp: lambda y: y,
 }
-_LINEAR = (ops.add, ops.subtract, ops.negate, ops.multiply, ops.weighted_sum, ops.plain_sum)
 
 
 def sign(situation: Situation) -> Variants:
@@ -59,8 +58,8 @@ def factor(situation: Situation) -> Variants:
         changes = scaled(edges_of([node]), 1 / _constant(node))
         how = f"the derivative of one {node.op} loses its constant {figure(_constant(node))}"
         yield how, situation.with_slopes(changes)
-    for op, nodes in by_op(node for node in graph.operations if node not in means).items():
-        if nodes[0].op not in _LINEAR:  # their rules have no constant to lose
+    if not situation.layers:  # an engine has one rule for each op
+        for op, nodes in by_op(graph.operations).items():
             for times, word in ((2, "doubled"), (0.5, "halved")):
                 changes = scaled(edges_of(nodes), times)
                 yield f"the derivative of {op} is {word}", situation.with_slopes(changes)
@@ -93,17 +92,17 @@ def sum_for_mean(situation: Situation) -> Variants:
         changes = scaled(edges_of(means), graph.samples)
         how = f"the {graph.samples:,} samples' gradients are added, and not divided by their number"
         yield how, situation.with_slopes(changes)
-    changes = {}
-    for node in filter(_is_mean, graph.operations):
-        changes |= scaled(edges_of([node]), len(node.operands))
-    yield "a mean passes on its whole gradient to each term", situation.with_slopes(changes)
+    if not situation.layers:
+        changes = {}
+        for node in filter(_is_mean, graph.operations):
+            changes |= scaled(edges_of([node]), len(node.operands))
+        yield "a mean sends each term its whole gradient", situation.with_slopes(changes)
 
 
 def _is_mean(node: Node) -> bool:
-    """Whether this is a learner's own operation that averages its operands."""
+    """Whether this is one operation that averages its operands, as an engine's own may."""
     n = len(node.operands)
-    shares = (math.isclose((slope or 0.0) * n, 1, rel_tol=1e-6) for slope in node.slopes)
-    return n > 1 and node.op is not None and not node.op.built_in and all(shares)
+    return n > 1 and all(math.isclose(n * (slope or 0.0), 1, rel_tol=1e-6) for slope in node.slopes)
 
 
 def _means(graph: Graph) -> list[Node]:
