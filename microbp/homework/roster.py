@@ -44,6 +44,7 @@ def unquoted(id: str) -> str:
 def read_roster(
     path: str | os.PathLike[str], reading: Reading, id_column: str | None = None
 ) -> Roster:
+    reading = replace(reading, spaces=False)  # a name holds spaces
     table = _with_or_without_header(path, reading, id_column)
     keys = list(map(name_key, table.names))
     if id_column is None:
@@ -59,7 +60,9 @@ def read_roster(
     named = [others[key] for key in _NAMES if key in others][:1]
     named = named or [others[key] for key in _PARTS_OF_NAMES if key in others]
     parts = zip(*(cells_of(table, k) for k in [j, *named]), strict=True)
-    students = [Student(printable(id), printable(" ".join(filter(None, n)))) for id, *n in parts]
+    students = [
+        Student(printable(id), printable(" ".join(" ".join(n).split()))) for id, *n in parts
+    ]
     _check_ids(table, j, [student.id for student in students])
 
     notes = list(table.notes)
