@@ -58,11 +58,12 @@ def walkthrough(
     fold: str = "auto",
     digits: int = 4,
     weights: Weights = None,
+    every: bool = False,
 ) -> Page:
     """A page that steps through backpropagation from `output` and, given `lr`, through updates.
 
     It opens on `view`, and has a switch for the other views that suit the graph. `momentum`,
-    `updates` and `pattern` are as for `steps`, and the other options as for `draw`.
+    `updates`, `pattern` and `every` are as for `steps`, and the other options as for `draw`.
     No `.data` and no `.grad` changes.
     """
     notation = notation_named(notation).name
@@ -75,7 +76,9 @@ def walkthrough(
     if lr is not None and len(graphs) == 1 and within(passes, MOST_EDGES_OPENED):
         with suppress(ValueError):  # the graph does not determine that pass
             after = passes_of(graphs, lr, momentum, count + 1)[-1].graph
-    return page_of(passes, notation, view, digits, direction=direction, fold=fold, after=after)
+    return page_of(
+        passes, notation, view, digits, direction=direction, fold=fold, after=after, every=every
+    )
 
 
 @collector_paused()
@@ -88,12 +91,13 @@ def page_of(
     direction: str | None = None,
     fold: str = "auto",
     after: Graph | None = None,
+    every: bool = False,
 ) -> Page:
     """The page of ready passes. Where all are of one graph, `after` is the pass that follows."""
     notation, digits = notation_named(notation).name, digit_count(digits)
     view = None if view is None else one_of("view", view, VIEWS)
     direction = None if direction is None else one_of("direction", direction, DIRECTIONS)
     fold, graph = one_of("fold", fold, FOLDS), passes[0].graph
-    data = Decks(passes, direction, fold, digits).page(view, notation, after)
+    data = Decks(passes, direction, fold, digits, every).page(view, notation, after)
     still = partial(draw, graph, direction=direction, notation=notation, fold=fold, digits=digits)
     return Page(document(data), still)

@@ -10,22 +10,23 @@ from viz.page.data import PageData, Slide, slide
 from viz.page.timeline import NEVER, Scenery
 
 # Of one notation, over all passes. The characters shrink more than tenfold in the file.
-MOST_LEVELS, MOST_CHARACTERS = 150, 5_000_000
+MOST_LEVELS, MOST_CHARACTERS = 200, 8_000_000
 LEFT_OUT = "To keep this page small, the inside of this step is left out."
 TERMINAL = "microbp step --view code opens every one."
 
 
 def code_slides(
-    data: PageData, write: Writer, update: Update | None, direction: str | None, passes: int
+    data: PageData, write: Writer, update: Update | None, direction: str | None, share: float
 ) -> list[Slide]:
-    """The slides of the whole pass. The decks inside them are added to the data."""
+    """The slides of the whole pass. The decks inside them are added to the data, until they have
+    taken their `share` of the room."""
     top, start = CodeLevel.of(write, update, direction), data.size
     levels: dict[tuple[int, ...], tuple[CodeLevel, list[Slide]]] = {}
     for path, level in top.by_interest():
         levels[path] = level, _slides(data, write, level)
         if path:
             levels[path[:-1]][1][path[-1]]["inside"] = data.add_deck(levels[path][1])
-        if passes * len(levels) > MOST_LEVELS or passes * (data.size - start) > MOST_CHARACTERS:
+        if len(levels) > share * MOST_LEVELS or data.size - start > share * MOST_CHARACTERS:
             break
     closed = [
         each

@@ -38,6 +38,8 @@ class PageData:
         return len(self.decks) - 1
 
     def add_picture(self, scenery: Scenery) -> int:
+        for part in (*scenery.figure.cards, *scenery.figure.links):
+            part.mood = "" if part.mood == "lit" else part.mood  # only the step may light a part
         svg = to_svg(compose(scenery.figure, legend=False), COLOURS)
         drawing = svg, "" if scenery.is_map else _legend(scenery), scenery.is_map
         self.size += len(svg)

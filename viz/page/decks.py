@@ -36,10 +36,10 @@ def within(passes: Sequence[Pass], edges: int) -> bool:
 
 class Decks:
     def __init__(
-        self, passes: Sequence[Pass], direction: str | None, fold: str, digits: int
+        self, passes: Sequence[Pass], direction: str | None, fold: str, digits: int, every: bool
     ) -> None:
         self.passes, self.direction, self.fold, self.digits = passes, direction, fold, digits
-        self.data = PageData()
+        self.every, self.data = every, PageData()
         self.writers = {n: [Writer(p.graph, n, digits) for p in passes] for n in NOTATIONS}
         self.opens = within(passes, MOST_EDGES_OPENED)
         run_slips = within(passes, MOST_EDGES_FOR_SLIPS)
@@ -61,7 +61,7 @@ class Decks:
             )
         for name in VIEWS if small else [view]:
             try:
-                slides = self._code() if name == "code" else self._slides(name, after)
+                slides = self._code(name == view) if name == "code" else self._slides(name, after)
             except ValueError:  # the view does not suit this graph
                 if name == view:
                     raise
@@ -89,12 +89,14 @@ class Decks:
             + f'<section class="aside screen">{markup.paragraph(note(keys))}</section>'
         )
 
-    def _code(self) -> dict[str, list[Slide]]:
+    def _code(self, opening: bool) -> dict[str, list[Slide]]:
+        """It gets less room where the page opens on another view."""
+        share = (1 if opening else 0.15) / len(self.passes)
         return {
             notation: [
                 each | {"pass": k}
                 for k, (write, this) in enumerate(zip(writers, self.passes, strict=True))
-                for each in code_slides(self.data, write, this.update, self.direction, len(writers))
+                for each in code_slides(self.data, write, this.update, self.direction, share)
             ]
             for notation, writers in self.writers.items()
         }
@@ -103,7 +105,7 @@ class Decks:
         passes = self.passes[:1] if view == "symbols" else self.passes  # which has no numbers
         frames: Frames = {}
         for notation, writers in self.writers.items():
-            lazy = [VIEWS[view](w, p.update, False) for w, p in zip(writers, passes)]
+            lazy = [VIEWS[view](w, p.update, self.every) for w, p in zip(writers, passes)]
             if sum(map(len, lazy)) > MAX_SLIDES:
                 raise ValueError(f"a page holds at most {MAX_SLIDES:,} slides of a view, and this "
                                  "has more: take fewer samples or updates")  # fmt: skip

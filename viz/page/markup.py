@@ -1,5 +1,6 @@
 """Lines and titles as HTML. An equation is cut into its sides, which the player wraps and hides."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from html import escape
 from itertools import groupby
@@ -9,6 +10,7 @@ from microbp.graph import Node
 from viz.diagram.wording import operation
 
 RELATIONS = ("=", "←", "+=")
+SOURCE_LINE = re.compile(r"(\S+:\d+): (.+)")  # such as "rnn.py:15: h = tanh(s)"
 
 
 def math(formula: Formula, display: bool = False) -> str:
@@ -64,10 +66,12 @@ def sections(lines: Iterable[Line], card_of: Callable[[Node], int | None] | None
 
 
 def title(frame: Frame, write: Writer) -> str:
-    """The title of one operation's frame ends in its name, which is typeset."""
+    """An operation's name at its end is typeset, and a line of the user's is set as code."""
     if len(frame.nodes) == 1 and (node := frame.nodes[0]).op is not None:
         name = write.name(node)
         if frame.title.endswith(f": {name}"):
             start, op = frame.title.removesuffix(str(name)), operation(node, write.names)
             return f"{escape(start)}{math(name)}<small>{escape(op)}</small>"
+    if code := SOURCE_LINE.fullmatch(frame.title):
+        return f"<code>{escape(code[2])}</code><small>{escape(code[1])}</small>"
     return escape(frame.title)

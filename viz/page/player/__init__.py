@@ -11,8 +11,8 @@ from typing import Any
 from viz.diagram.style import THEMES
 
 STYLES = ("page", "picture", "panel", "print")
-SCRIPTS = ("dom", "camera", "picture", "panel", "stage", "answers", "quiz", "paths", "player",
-           "bars", "controls", "address", "print", "start")  # fmt: skip
+SCRIPTS = ("dom", "camera", "picture", "overview", "panel", "stage", "answers", "quiz", "paths",
+           "player", "bars", "controls", "address", "print", "start")  # fmt: skip
 
 
 def document(data: dict[str, Any]) -> str:

@@ -22,10 +22,11 @@ function agrees(guess, value, base) {
   return Math.abs(guess - value) <= TOLERANCE * Math.abs(value - base);
 }
 
-// Whether the guess is the value, rounded to as few digits as the guess has.
+// Whether the guess is the value, rounded to too few decimals.
 function rounds(guess, value) {
+  if (!Number.isFinite(guess) || Number.isInteger(guess)) return false;
   const digits = guess.toExponential().replace(/e.*|\D/g, "").length;
-  return guess !== 0 && Number(value.toPrecision(digits)) === guess;
+  return Number(value.toPrecision(digits)) === guess;
 }
 
 // The outcome is "right", "wrong", or "again" for what costs no try.

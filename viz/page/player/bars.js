@@ -34,6 +34,7 @@ function showBars(player) {
   set($("quiz"), Boolean(quiz), !player.hasQuestions);
   set($("play"), Boolean(player.timer));
   set($("fit"), player.stage.camera.zoomed === "whole");
+  $("more").hidden = !player.stage.panel.hasMore;
   $("zoom").hidden = player.stage.element.dataset.picture !== "full";
   $("place").textContent = player.scoring ? "Score" : placeName(slides, step);
   $("scrubber").max = slides.length - 1;
@@ -45,6 +46,8 @@ function showBars(player) {
 // The breadcrumb: each name but the last leads back out to that level.
 function showTrail(player) {
   const { trail } = player, names = [capital(player.view), ...trail.map((slide) => slide.name)];
+  if ($("trail").dataset.names === String(names)) return;
+  $("trail").dataset.names = names;
   const crumbs = names.map((name, i) => i < trail.length
     ? make("button", { title: name, onclick: () => player.stepOut(i + 1) }, name)
     : make("b", { title: name }, name));

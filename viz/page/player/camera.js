@@ -11,8 +11,9 @@ function around(boxes, margin = 0) {
 }
 
 class Camera {
-  constructor(frame) {
-    this.frame = frame;
+  // `onmove` is given the box that comes into sight.
+  constructor(frame, onmove) {
+    Object.assign(this, { frame, onmove });
     this.zoomed = null; // the reader's own scale; "whole" to fit the picture; null to follow
     this.x = this.y = 0;
     this.scale = 1;
@@ -57,6 +58,7 @@ class Camera {
   }
 
   apply(glide = false) {
+    if (!this.frame.clientWidth) return;
     const width = this.frame.clientWidth / this.scale, height = this.frame.clientHeight / this.scale;
     const to = [this.x - width / 2, this.y - height / 2, width, height], from = this.box ?? to;
     const start = performance.now();
@@ -68,6 +70,7 @@ class Camera {
     };
     cancelAnimationFrame(this.gliding);
     move();
+    this.onmove({ x: to[0], y: to[1], width, height });
   }
 
   pan(dx, dy) {

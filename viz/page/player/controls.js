@@ -37,7 +37,7 @@ function connectControls(player) {
     const { key, target } = event, presses = key === "Enter" || key === " ";
     if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(keys, key)) return;
     const typing = target.id === "guess" || target.matches("input:not(#scrubber), textarea, select");
-    const leaves = target.id === "guess" && (key.startsWith("Page") || (key.startsWith("Arrow") && !target.value));
+    const leaves = target.id === "guess" && (key.startsWith("Page") || (/^(Arrow|Home|End)/.test(key) && !target.value));
     if ((typing && !leaves) || (presses && target.localName === "button")) return;
     event.preventDefault();
     if (presses && target.closest(".card")) choose(target.closest(".card"));

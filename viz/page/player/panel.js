@@ -1,6 +1,7 @@
 // The formulas of a step: wrapped, fitted to their room, and turned a screenful at a time.
 const MATHML = "http://www.w3.org/1998/Math/MathML";
 const SIZES = [1.15, 1.05, 0.97, 0.9]; // to try, in em. The last is 16 px on a 1280×720 screen
+const BOARD_SIZES = [1.6, 1.45, 1.3, ...SIZES]; // where the formulas have the stage to themselves
 
 // MathML does not wrap, so cut a side of an equation before its operators.
 function wrap(math) {
@@ -39,10 +40,10 @@ class Panel {
   }
 
   // Take the largest size at which everything shows, or else the smallest.
-  fit(sizes = SIZES) {
+  fit(sizes) {
     const { element } = this, scrolled = element.scrollTop;
     for (const size of sizes) {
-      element.style.fontSize = `${size}em`;
+      element.style.setProperty("--size", size);
       this.narrow();
       element.scrollTop = 0;
       if (!this.hasMore) break;

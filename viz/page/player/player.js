@@ -78,6 +78,7 @@ class Player extends EventTarget {
   turn(direction) {
     const turned = this.stage.panel.turn(direction);
     if (turned) this.stage.follow(true);
+    this.announce();
     return turned;
   }
 
@@ -226,7 +227,7 @@ class Player extends EventTarget {
     this.stage.arrange();
     if ($("question") && !this.scoring) panel.element.scrollTop = panel.element.scrollHeight;
     this.stage.follow(glide);
-    $("more").hidden = !panel.hasMore;
+    this.announce();
   }
 
   announce() {

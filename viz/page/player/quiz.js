@@ -45,17 +45,19 @@ class Quiz {
   pose(panel, step, bare, given) {
     const numbers = all(".ask", panel);
     for (const item of this.items.filter((each) => each.step === step)) {
-      const number = numbers[item.question.ask], line = number.closest("p");
+      const number = numbers[item.question.ask], line = number.closest("p"), clause = number.closest(".clause");
       const verdict = (className, text) => make("small", { className: `verdict ${className}` }, text);
       if (item.result) {
         const right = item.result === "right", last = item.guesses.at(-1);
         number.classList.add(right ? "right" : "wrong");
-        if (right) line.append(verdict("right", last ? "✓ Right, at the second try" : "✓ Right"));
-        else if (last) line.append(verdict("wrong", this.explain(last)));
+        if (clause.nextSibling?.matches(".verdict")) clause.nextSibling.remove(); // of a matrix's last entry
+        if (right) clause.after(verdict("right", last ? "✓ Right, at the second try" : "✓ Right"));
+        else if (last) clause.after(verdict("wrong", this.explain(last)));
         continue;
       }
       const hidden = bare && !item.hinted && !item.guesses.length;
-      const worked = all(".worked", number.closest(".clause"));
+      const hasRule = all(".side:not(.worked)", clause).length > 2;
+      const worked = hasRule ? all(".worked", clause) : [];
       this.conceal(panel, numbers.slice(item.question.ask), hidden ? worked : []);
       line.after(this.form(item, hidden && worked.length > 0, bare && given));
       if (item.guesses.length) line.after(verdict("wrong", `${this.explain(item.guesses[0])} Try once more.`));
@@ -68,7 +70,7 @@ class Quiz {
     for (const part of all("section, p, .clause, .side, small", panel)) {
       if (side.compareDocumentPosition(part) === Node.DOCUMENT_POSITION_FOLLOWING) part.remove();
     }
-    for (const part of worked) part.remove();
+    for (const part of [...worked, ...all(".rival, .agrees", panel)]) part.remove();
     for (const each of [number, ...later]) {
       each.textContent = each === number ? "?" : "·";
       each.removeAttribute("data-value");
@@ -77,12 +79,16 @@ class Quiz {
   }
 
   form(item, hint, given) {
-    const input = make("input", { id: "guess", value: item.typed ?? "", placeholder: "Your answer",
+    const input = make("input", { id: "guess", value: item.typed ?? "", placeholder: "Answer",
       autocomplete: "off", autocapitalize: "off", spellcheck: false, enterKeyHint: "done" });
     input.setAttribute("aria-label", `Your answer for ${item.question.name}`);
     const check = () => this.answer(item, input.value.trim());
     input.oninput = () => { item.typed = input.value; };
-    input.onkeydown = (event) => { if (event.key === "Enter" && !event.isComposing) check(); };
+    input.onkeydown = (event) => {
+      if (event.key !== "Enter" || event.isComposing) return;
+      event.preventDefault(); // or it would also press the button that takes the focus
+      check();
+    };
     const row = buttonRow(input, button("check", "Check", check));
     if (hint) row.append(button("hint", "Hint", () => { item.hinted = true; this.changed(); }));
     row.append(button("reveal", "Show", () => this.giveUp([item])));

@@ -4,7 +4,7 @@ class Stage {
     this.element = element;
     this.frame = element.querySelector(".graph");
     this.legend = element.querySelector("figcaption");
-    this.camera = new Camera(this.frame);
+    this.camera = new Camera(this.frame, (sight) => this.overview?.show(sight, this.frame));
     this.panel = new Panel(element.querySelector(".panel"));
     this.picture = null;
     this.active = { cards: [], links: [] };
@@ -16,6 +16,7 @@ class Stage {
     this.element.dataset.picture = !drawing ? "none" : drawing.map ? "map" : "full";
     if (drawing !== this.picture?.drawing) {
       this.picture = drawing && new Picture(drawing);
+      this.overview = null;
       this.frame.replaceChildren(this.picture?.svg ?? "");
       this.legend.innerHTML = drawing?.legend ?? "";
     }
@@ -32,6 +33,7 @@ class Stage {
     let stacked = width < 520 || width < height, share = stacked ? 0.42 : 0.57;
     if (this.picture) {
       camera.mount(this.picture.svg);
+      this.overview ??= new Overview(this.picture, camera.bounds);
       const { bounds, legible } = camera, needed = (bounds.height * legible + 50) / height;
       const low = needed < 0.56 && bounds.width * legible > 0.6 * width && height > 400;
       if (low && !this.picture.drawing.map) [stacked, share] = [true, Math.max(needed, 0.3)];
@@ -40,7 +42,8 @@ class Stage {
     }
     element.classList.toggle("stacked", stacked);
     element.style.setProperty("--share", `${100 * share}%`);
-    this.panel.fit(sizes);
+    const board = element.dataset.picture !== "full" && width > 900 && !element.querySelector("#score");
+    this.panel.fit(sizes ?? (board ? BOARD_SIZES : SIZES));
   }
 
   follow(glide) {
