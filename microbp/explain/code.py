@@ -116,7 +116,7 @@ class _Frames:
 
     def _arrival(self, part: Part) -> Iterator[Line]:
         results: dict[str, list[Node]] = {}
-        for node in self.outline.arrived(part):
+        for node in (arrived := self.outline.arrived(part)):
             results.setdefault(self.outline.variable(node, part), []).append(node)
         for nodes in results.values():
             remark = "the pass starts here"
@@ -124,6 +124,8 @@ class _Frames:
                 places = listing(list(dict.fromkeys(map(self._place, senders))), 4)
                 at = f" at {len(nodes):,} nodes," if len(nodes) > 1 else ""
                 remark = f"arrives{at} from {places}"
+                if any(repr(arrived[node]) != repr(node.grad) for node in nodes):
+                    remark = f"only the part that {remark}"
             name = self.outline.variable(nodes[0], part, indexed=len(nodes) == 1)
             yield self._gradient(name, part, remark, nodes)
 
@@ -182,11 +184,15 @@ class _Frames:
         count, heights = len(series.sizes), series.heights()
         stride = 1 if self.every else ceil(count / MAX_BARS)
         shown = [k for k in range(count) if not k % stride or k in (count - 1, here)]
-        width = max(len(series.names[k]) for k in shown)
-        for k in shown:
-            bar, size = "█" * ceil(BAR_WIDTH * heights[k]), series.sizes[k]
-            amount = "none" if size is None else figure(size, self.write.digits)
-            row = f"{series.names[k]:<{width}}  {bar:·<{BAR_WIDTH}}  {amount}"
-            yield Line("bar", None, row + "  ←" * (k == here))
+        sizes = {k: series.sizes[k] for k in shown}
+        amounts = {
+            k: "none" if x is None else figure(x, self.write.digits) for k, x in sizes.items()
+        }
+        left, right = max(len(series.names[k]) for k in shown), max(map(len, amounts.values()))
+        for k, amount in amounts.items():
+            mark = "" if here is None else "→ " if k == here else "  "
+            bar = "█" * ceil(BAR_WIDTH * heights[k])
+            row = f"{mark}{series.names[k]:<{left}}  {bar:·<{BAR_WIDTH}}  {amount:>{right}}"
+            yield Line("bar", None, row)
         if stride > 1:
             yield note(f"These are {len(shown)} of the {count:,} (every=True or --all).")

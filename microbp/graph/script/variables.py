@@ -8,7 +8,7 @@ from itertools import islice
 from types import FrameType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-from microbp.graph.script.lines import is_users
+from microbp.graph.script.lines import is_array_of_objects, is_users
 from microbp.value import Value
 
 MAX_SEARCHED = 1_000_000  # objects
@@ -34,7 +34,8 @@ def _search(
 ) -> tuple[dict[Value, str], set[int]]:
     """The best way to each node, and the ids of what variables seem to hold only by chance.
 
-    Such is a loop's last item: no other in its list has a variable of its own.
+    Such is a loop's last item: no other in its list has a variable of its own. A node that is
+    an object's attribute, such as neuron.b, may be the last of `parameters()`.
     """
     own = {id(x) for _, x in variables}
     best: dict[Value, tuple[tuple[bool, int], str]] = {}
@@ -51,14 +52,16 @@ def _search(
             seen[id(x)] = x
             parts = list(islice(_parts(name, x), MAX_SEARCHED))
             todo += ((way, part, len(parts)) for way, part in parts)
-            named = own.intersection(id(part) for _, part in parts)
-            if isinstance(x, (list, tuple, dict, deque)) and len(named) == 1 < len(parts):
-                leftovers |= named
+            named = {id(part): part for _, part in parts if id(part) in own}
+            if not isinstance(x, (list, tuple, dict, deque)):
+                leftovers.update(k for k in named if isinstance(value_of(named[k]), Value))
+            elif len(named) == 1 < len(parts):
+                leftovers.update(named)
     return {v: name for v, (_, name) in best.items()}, leftovers
 
 
 def _parts(name: str, x: Any) -> Iterator[tuple[str, Any]]:
-    if type(x).__name__ == "ndarray" and x.dtype == object:
+    if is_array_of_objects(x):
         x = x.tolist()
     if isinstance(x, (list, tuple, set, frozenset, deque)):
         if not _PLAIN.issuperset(map(type, x)):  # a data set is passed over quickly
@@ -76,9 +79,14 @@ def _parts(name: str, x: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _is_users_or_ours(x: Any) -> bool:
-    """Whether this is a module, class or object of the script's, or a network or optimizer."""
+    """Whether this is a module, class or object of the script's, or a network or optimizer.
+
+    Another library's network, such as micrograd's, is known by its `parameters` method.
+    """
     if isinstance(x, ModuleType):
         return is_users(vars(x).get("__file__") or "")
+    if callable(getattr(type(x), "parameters", None)):
+        return True
     home = (x if isinstance(x, type) else type(x)).__module__
     file = getattr(sys.modules.get(home), "__file__", None)
     if file is None:  # a notebook and a prompt have none
