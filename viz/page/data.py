@@ -12,7 +12,7 @@ from html import escape
 from typing import Any
 
 from microbp.explain import Frame, Writer
-from viz.diagram.figure import Figure
+from viz.diagram.figure import Card, Link
 from viz.diagram.shapes import compose, flow_scale, legend_entries
 from viz.diagram.style import THEMES
 from viz.diagram.svg import to_svg
@@ -38,7 +38,8 @@ class PageData:
         return len(self.decks) - 1
 
     def add_picture(self, scenery: Scenery) -> int:
-        for part in (*scenery.figure.cards, *scenery.figure.links):
+        parts: list[Card | Link] = [*scenery.figure.cards, *scenery.figure.links]
+        for part in parts:
             part.mood = "" if part.mood == "lit" else part.mood  # only the step may light a part
         svg = to_svg(compose(scenery.figure, legend=False), COLOURS)
         drawing = svg, "" if scenery.is_map else _legend(scenery), scenery.is_map
@@ -62,15 +63,14 @@ class PageData:
 def slide(frame: Frame, write: Writer, scenery: Scenery | None, **more: Any) -> Slide:
     return {
         "phase": frame.phase, "name": frame.title, "title": markup.title(frame, write),
-        "html": markup.sections(frame.lines, scenery and scenery.card_of),
+        "html": markup.sections(frame.lines, scenery.card_of if scenery else None),
         "pass": 0, "at": 0, "questions": [], "cards": [], "links": [],
         **(scenery.lit(frame) if scenery else {}), **more,
     }  # fmt: skip
 
 
 def _legend(scenery: Scenery) -> str:
-    figure: Figure = scenery.figure
-    items = []
+    figure, items = scenery.figure, []
     for colour, pen, words in legend_entries(figure, flow_scale(figure)):
         line = f"border-top:{abs(pen):.1f}px {'dashed' if pen < 0 else 'solid'} var(--{colour})"
         box = f"background:var(--{colour});border-color:var(--{colour}-rim)"

@@ -118,7 +118,7 @@ class Decks:
         for k in range(len(frames["lecture"])):
             times = {n: Timeline(self.passes[k], frames[n][k], len(decks[n])) for n in NOTATIONS}
             for notation, scenery in self._sceneries(view, times).items():
-                picture = scenery and self.data.add_picture(scenery)
+                picture = self.data.add_picture(scenery) if scenery else None
                 if view == "nodes" and scenery and picture is not None:
                     self._cards[notation, k] = scenery, times[notation], picture
                 write, deck = self.writers[notation][k], decks[notation]

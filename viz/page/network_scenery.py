@@ -60,7 +60,7 @@ def _lit_by_frames(view: NetworkView, direction: str) -> Scenery:
     def card_of(node: Node) -> int | None:
         unit = graph.neuron_of.get(node) or owners.get(node)
         card = view.circles.get((unit.layer + 1, unit.index)) if unit else view.outputs.get(node)
-        return card and card.key
+        return card.key if card else None
 
     def lit(frame: Frame) -> dict[str, list[int]]:
         """A unit lights the weights that bring it its sum or, going backward, its error."""

@@ -49,6 +49,7 @@ class Picture {
         const cell = each.querySelector(`[data-part="${part}"]`);
         cell.textContent = text;
         cell.classList.toggle("pending", text.endsWith("?"));
+        each.classList.toggle("blank", !text);
         if (key) cell.previousSibling.textContent = key;
       }
     }
