@@ -122,7 +122,8 @@ def train(
 
     run = recipes.run(net, data, recipe, seed, each_update=each_update)
     if run.interrupted:  # half a run is worth keeping, but not in place of an earlier whole one
-        output, plot = _unused(output), _unused(plot) if run.epochs or each_update else None
+        drawable = run.curve.loss or run.curve.update_losses
+        output, plot = _unused(output), _unused(plot) if drawable else None
     if output is not None:
         net.save(output)
     summary = report.summary(data, net, recipe, trials, run, seed)

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from tour import TOUR
 
 PATIENCE = 180_000  # milliseconds; nothing waits so long unless it has failed
-SCREEN = {"width": 1280, "height": 1000}
+SCREEN = {"width": 1280, "height": 1600}  # the tallest picture fits
 # The share of a picture that stands out from its paper. Blank is 0; the wrong theme, near 1.
 LEAST_INK, MOST_INK = 0.003, 0.5
 
@@ -160,7 +160,7 @@ def test_fit_shows_its_progress_and_an_interrupt_is_one_line(browser, server):
         "from microbp import *\nnet = MLP([2, 3, 1], seed=0)\nbefore = net([0, 1])[0].data\n"
         "X, T = [[0, 1]] * 5000, [[1]] * 5000\n"
         "fit(net, X, T, SGD(net.parameters(), 0.001), epochs=10**9)",
-        "print('moved', net([0, 1])[0].data > before)",
+        "import sys\nprint(net([0, 1])[0].data > before, sys.last_value.history.epochs > 0)",
     ]
     cells = list(map(nbformat.v4.new_code_cell, sources))
     notebook = nbformat.v4.new_notebook(cells=cells, metadata=nbformat.read(TOUR, 4).metadata)
@@ -182,5 +182,5 @@ def test_fit_shows_its_progress_and_an_interrupt_is_one_line(browser, server):
 
         later.locator(".cm-content").click()
         lab.page.keyboard.press("Shift+Enter")
-        expect(outputs(later)).to_have_text("moved True", timeout=PATIENCE)
+        expect(outputs(later)).to_have_text("True True", timeout=PATIENCE)
         expect(later.locator(".jp-InputPrompt")).to_have_text("[2]:")
