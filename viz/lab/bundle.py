@@ -11,8 +11,8 @@ from pathlib import Path
 
 from viz.lab.service import Lab
 
-PACKAGES, STANDARD = Path("/work/packages"), Path("/work/node_modules/pyodide/python_stdlib.zip")
-SITE, SCRATCH = Path("/work/site/python"), Path("/work/scratch")
+PACKAGES, STANDARD = Path("/export/packages"), Path("/export/node_modules/pyodide/python_stdlib.zip")
+SITE, SCRATCH = Path("/export/site/python"), Path("/export/scratch")
 NEVER_RUN = (
     "*/tests/*",
     "*/include/*",

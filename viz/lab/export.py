@@ -65,7 +65,7 @@ def prepare(work: Path) -> None:
 
 
 def run_in_pyodide(work: Path, script: Path) -> str:
-    """Runs a Python script under Node.js, with the prepared folder as /work. Gives its output."""
+    """Runs a Python script under Node.js, with the prepared folder as /export, for its output."""
     shutil.copyfile(HERE / "under_node.js", work / "under_node.mjs")
     return _run("node", "under_node.mjs", str(script.resolve()), cwd=work)
 

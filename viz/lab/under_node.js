@@ -5,9 +5,9 @@ import { loadPyodide } from "pyodide";
 
 const python = await loadPyodide();
 globalThis.graphviz = await instance();
-python.mountNodeFS("/work", process.cwd());
+python.mountNodeFS("/export", process.cwd());
 try {
-  python.runPython("import sys; sys.path.insert(0, '/work/packages')");
+  python.runPython("import sys; sys.path.insert(0, '/export/packages')");
   await python.runPythonAsync(readFileSync(process.argv[2], "utf8"));
 } catch (error) {
   console.error(error.message);
