@@ -55,7 +55,8 @@ def _rows(line: Line, console: Console, width: int, focused: bool = False) -> li
     inset = 0 if line.kind == "panel" else indent(line)
     as_it_is = line.formula is None and line.kind in (*_UNWRAPPED, "panel")
     texts = [line.note] if as_it_is else text_rows(line, width - inset) or [""]
-    rows, style = [], _STYLES.get(line.kind, "")
+    rows: list[Text] = []
+    style = _STYLES.get(line.kind, "")
     for text in texts:
         row = Text(text, style)
         if line.formula is not None and not line.formula.tall:

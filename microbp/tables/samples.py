@@ -115,21 +115,6 @@ def inputs(net: MLP, table: Table, schema: Schema, places: list[int]) -> Array:
     return X
 
 
-def table_row(net: MLP, path: Path, row: int, encoding: str | None) -> tuple[list[float], ...]:
-    """One row's input and target, as the network sees them. Rows count from 1, below the header."""
-    table, schema = read_for(net, path, Reading(encoding or "utf-8"))
-    if not 1 <= row <= len(table):
-        raise Doubt(f"the row is from 1 to {len(table):,} for {table.path}, not {row}", "row")
-    places, n = locate(table, schema, schema.features + schema.targets), len(schema.features)
-    one = table.row(row - 1)
-    X = inputs(net, one, schema, places[:n])
-    T, gaps = _encoded(one, schema.targets, places[n:])
-    if gaps.any():
-        raise Doubt(f"{table.path}, line {one.lines[0]}: the target is missing, so this row has "
-                    "no loss. Choose another", "row")  # fmt: skip
-    return X[0].tolist(), T[0].tolist()
-
-
 def table_rows(
     net: MLP, path: Path, choose: Callable[[int], Sequence[int]], encoding: str | None
 ) -> list[tuple[list[float], list[float]]]:

@@ -170,11 +170,10 @@ def saved(
 
     if data is not None and x is None and t is None:
         from microbp.cli.table_options import naming_options
-        from microbp.tables.samples import Reading, read_for, table_row
+        from microbp.tables.samples import table_rows
 
         with naming_options(only=["encoding", "row"]):
-            count = len(read_for(net, data, Reading(encoding or "utf-8"))[0])
-            samples = [table_row(net, data, k, encoding) for k in choose(count)]
+            samples = table_rows(net, data, choose, encoding)
     elif data is not None or x is None or t is None:
         raise ValueError("a model needs a sample: either --data FILE --row N, or --x and --t")
     X, T = [inputs for inputs, _ in samples], [targets for _, targets in samples]
