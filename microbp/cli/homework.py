@@ -87,7 +87,7 @@ def homework(
         lr=lr,
         seed=source.seed,
     )
-    picture = source.net and _picture(source.net, source.graph, source.notation)
+    picture = _picture(source.net, source.graph, source.notation) if source.net else None
     files = contents(problems, printable(title), source.seed, picture, latex)
     aside = write_folder(output, files, force)
 

@@ -9,8 +9,7 @@ import typer
 from microbp.support.text import printable
 
 # cli/NAME.py defines NAME().
-# cli/NAME.py defines NAME().
-COMMANDS = ("demo", "step", "draw", "check", "train", "predict", "homework", "mark", "grade")
+COMMANDS = ("demo", "step", "draw", "check", "train", "predict", "lab", "homework", "mark", "grade")
 
 
 def about() -> None:

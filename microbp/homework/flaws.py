@@ -49,7 +49,7 @@ class Search:
 
         self.excused: set[Flaw] = set()
         self._slack: dict[tuple[str, str], float] = defaultdict(lambda: math.inf)
-        left = []
+        left: list[dict[Flaw, float]] = []
         while len(left) < _TRIALS and (flaws := self.run(rng)[1]):
             left.append(flaws)
         if len(left) == _TRIALS:

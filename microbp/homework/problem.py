@@ -60,7 +60,7 @@ def pattern_of(graph: Graph) -> Pattern:
     def slot(node: Node) -> Slot:
         operands = [x if type(x) is float else x.order for x in node.operands]
         label = None if node.label is None else printable(node.label)
-        return Slot(node.op and node.op.name, operands, label, node.role, node.place)
+        return Slot(node.op.name if node.op else None, operands, label, node.role, node.place)
 
     return Pattern(list(map(slot, graph.nodes)), [w.order for w in graph.weights])
 
@@ -131,7 +131,7 @@ class Homework:
     boxes: Sequence[Box]
     notation: str
     lr: float | None
-    numbers: dict[Student, Sequence[float]]  # of the leaves
+    numbers: dict[Student, list[float]]  # of the leaves
 
     def graph(self, student: Student) -> Graph:
         return self.pattern.graph(self.numbers[student])

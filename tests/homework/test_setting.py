@@ -163,3 +163,13 @@ def test_a_damaged_or_later_folder_is_refused(command, change, message):
     stored = json.loads((Path(__file__).parent / "version1/homework.json").read_text("utf-8"))
     Path("homework.json").write_text(json.dumps(stored | change))
     assert message in command("mark . answers.csv")
+
+
+def test_a_script_can_be_set_unless_it_branches(command, rows):
+    roster("student", "s1", "s2")
+    script = "w, x = V(0.5), V(2.0)\ny = tanh(w * x)\nloss = {}\nloss.backward()\n"
+    command("homework a.py --roster class.csv -o hw", script.format("y * y"))
+    command("mark hw hw/key.csv -o marks.csv")
+    assert [row["score"] for row in rows("marks.csv")] == ["100", "100"]
+    branching = script.format("y * y if y > 0 else -y")
+    assert "branches" in command("homework a.py --roster class.csv -o other", branching)

@@ -156,20 +156,18 @@ def _choices_of_functions(situation: Situation) -> Iterator[tuple[str, list[Unit
 
 def _slope_at(graph: Graph, unit: Unit, s: float) -> float:
     """g′ at another input. g may be several operations, so they are run again from there."""
-    between = [unit.y] if unit.s in unit.y.operands and len(unit.y.inputs) == 1 else (
-        graph.nodes[unit.s.order + 1 : unit.y.order + 1]
-    )  # fmt: skip
+    alone = unit.y.inputs == [unit.s]
+    between = (unit.y,) if alone else graph.nodes[unit.s.order + 1 : unit.y.order + 1]
     again: dict[Any, Any] = {unit.s: unit.s._replace(op=None, value=s)}
     for node in between:
         if node.op is not None and any(x in again for x in node.inputs):
-            operands = tuple(map(again.get, node.operands, node.operands))
+            operands: Any = tuple(map(again.get, node.operands, node.operands))
             numbers = tuple([x if type(x) is float else x.value for x in operands])
             try:
                 y = node.op.value(numbers)
                 slopes = node.op.slopes(numbers, y)
             except (ArithmeticError, ValueError):  # a user's op may raise outside its domain
                 return math.nan
-            closed = node.op.closed(numbers) if node.op.gates else [False] * len(numbers)
-            slopes = tuple([None if shut else slope for slope, shut in zip(slopes, closed)])
-            again[node] = node._replace(value=y, operands=operands, slopes=slopes)
+            gated = [None if shut else d for d, shut in zip(slopes, node.op.closed(numbers))]
+            again[node] = node._replace(value=y, operands=operands, slopes=tuple(gated))
     return gradients(list(again.values())).get(again[unit.s], 0.0)
