@@ -1,6 +1,7 @@
 # Each target builds the virtual environment that it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+IN_BROWSERS := viz/page viz/notebook viz/lab webassembly
 
 .PHONY: demo test lint soak bench tour platforms clean
 
@@ -11,7 +12,7 @@ demo: .venv/has-base
 # What a browser or a notebook shows does not depend on them, so those tests run once.
 test: .venv/has-dev
 	$(BIN)/pytest -q -n auto
-	MICROBP_SHORTCUTS=0 $(BIN)/pytest -q -n auto --ignore tests/viz/page --ignore tests/viz/notebook
+	MICROBP_SHORTCUTS=0 $(BIN)/pytest -q -n auto $(addprefix --ignore tests/,$(IN_BROWSERS))
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

@@ -211,10 +211,7 @@ def _aligned(table: Grid, columns: range) -> str:
     from prettytable import PrettyTable
 
     rows = [[str(row[i] or "") for i in columns] for row in [table.header, *table.rows]]
-    pretty = PrettyTable(
-        list(map(str, columns)), header=False, border=False
-
-    )  # fmt: skip
+    pretty = PrettyTable(list(map(str, columns)), header=False, border=False)
     pretty.add_rows(list(filter(any, rows)))
     for i in columns:
         pretty.align[str(i)] = "l" if i in table.name_columns else "r"
