@@ -11,7 +11,7 @@ demo: .venv/has-base
 # What a browser or a notebook shows does not depend on them, so those tests run once.
 test: .venv/has-dev
 	$(BIN)/pytest -q -n auto
-	MICROBP_SHORTCUTS=0 $(BIN)/pytest -q -n auto --ignore tests/viz/page --ignore tests/viz/notebook
+	MICROBP_SHORTCUTS=0 $(BIN)/pytest -q -n auto $(addprefix --ignore=tests/viz/,page notebook lab)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
