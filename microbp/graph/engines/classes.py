@@ -60,8 +60,10 @@ class NodeClasses:
             if list(map(id, vars(kind).values())) != contents:
                 for name, f in list(vars(kind).items()):
                     unnamed = isinstance(f, FunctionType) and f.__code__.co_name != name
-                    if unnamed and (name == "backward" or meaning(name)):
-                        setattr(kind, name, _renamed(f, name))
+                    if unnamed and _is_telling(name):
+                        if _is_telling(f.__code__.co_name):  # it must keep its other name too
+                            setattr(kind, name, f := _copy(f))
+                        f.__code__ = f.__code__.replace(co_name=name)
                 contents[:] = map(id, vars(kind).values())
 
     @contextmanager
@@ -89,9 +91,12 @@ class NodeClasses:
                     setattr(kind, method, real)
 
 
-def _renamed(f: FunctionType, name: str) -> FunctionType:
-    code = f.__code__.replace(co_name=name)
-    copy = FunctionType(code, f.__globals__, f.__name__, f.__defaults__, f.__closure__)
+def _is_telling(name: str) -> bool:
+    return name == "backward" or meaning(name) is not None
+
+
+def _copy(f: FunctionType) -> FunctionType:
+    copy = FunctionType(f.__code__, f.__globals__, f.__name__, f.__defaults__, f.__closure__)
     copy.__kwdefaults__ = f.__kwdefaults__
     vars(copy).update(vars(f))
     return copy
