@@ -30,7 +30,7 @@ class Contrast:
                 return f"The slip {self.rival.name} changes nothing on this graph."
             if not self.rival.grads:
                 return "Your engine gave no gradients to compare."
-            return f"Your engine agrees at {self.compared()}."
+            return f"Your engine's gradients are right at {self.compared()}."
         digits = self.digits_for(node)
         right, theirs = figure(node.grad or 0.0, digits), figure(self.rival.grads[node], digits)
         return (
@@ -52,6 +52,7 @@ class Contrast:
         if not hit:
             return f"No {noun[0]}'s gradient is changed by it."
         whose = f"{len(hit):,} of {counted(len(weights), *noun)}"
+        whose = f"every {noun[0]}" if len(hit) == len(weights) else whose
         return f"The gradient is wrong for {whose}: {self.words.names(hit)}."
 
     def sentences(self) -> list[str]:

@@ -54,16 +54,18 @@ def find_fault(graph: Graph, notation: str = "lecture") -> Fault | None:
     part = None
     words, tried = contrast.words, isinstance(contrast.rival, Evidence)
     if misstep := _wrong_alone(graph, contrast.rival, first):
-        sentences.append(_tell(words, misstep, "Tried alone, {} has") + ".")
+        sentences.append(_tell(words, misstep, "Given only {}, your engine uses") + ".")
         if part := _wrong_part(contrast.rival, misstep.node):
             name = printable(part.name)
             sentences.append(f"Your engine builds it from {name}, which is wrong by itself too.")
     elif not slips and (misstep := _wrong_in_place(graph, contrast.rival, first)):
-        text = _tell(words, misstep, "In {}, it seems to use")
-        sentences.append(f"{text}, though alone the operation is right." if tried else f"{text}.")
+        text = _tell(words, misstep, "In {}, your engine seems to use")
+        sentences.append(
+            f"{text}, though by itself that operation is right." if tried else f"{text}."
+        )
     elif not slips and tried:
         sentences.append(
-            f"Tried alone, the operations that use {words.name(first)} are right. So look at how "
+            f"Each by itself, the operations that use {words.name(first)} are right. So look at how "
             "the pass orders the nodes, and how it adds up what they send."
         )
     return Fault(first, slips, sentences, misstep.node if misstep else None, part)

@@ -73,7 +73,7 @@ def _wrong_values(words: Words, engine: Evidence) -> Iterator[str]:
         yield (
             f"The forward pass is wrong at {words.name(node)}: your {printable(call.name)} gives "
             f"{figure(call.result, digits)}, but {show_call(call.meaning.op, call.numbers, 4)} is "
-            f"{figure(right, digits)}. The gradients are held against what it does compute."
+            f"{figure(right, digits)}. The gradients here are those of what it does compute."
         )
 
 
@@ -83,7 +83,7 @@ def _remarks(words: Words, engine: Evidence) -> Iterator[str]:
     unknown = [x for x in graph.operations if x.op and not x.op.built_in]
     if names := sorted({printable(x.op) for x in unknown if x not in engine.wrong_values}):
         yield f"microbp does not know {listing(names)}, so the right slopes are from differences."
-    if corners := [node for node in graph.operations if node.at_corner and node.grad]:
+    if corners := [node for node in graph.operations if node.at_corner and node in engine.doubts]:
         yield f"At the corner of {words.names(corners)}, any slope between its two sides counts."
     for leaf, call in islice(engine.cut.items(), 1):
         yield (

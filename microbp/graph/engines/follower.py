@@ -11,6 +11,7 @@ import math
 import opcode
 import random
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -78,6 +79,8 @@ class Follower:
             return trace
         if name == "__init__" and self._may_make_a_node(frame):
             return self._follow(frame, None)
+        if name == "__init__" and self._is_model(frame):
+            return self._mark_weights
         if known and name in _ONLY_LOOK and type(_first_argument(frame)) in known:
             if name in _COMPARISONS:
                 for x in frame.f_locals.values():
@@ -91,21 +94,33 @@ class Follower:
         return self._with_patches(trace) if trace and name == "<module>" else trace
 
     def _may_make_a_node(self, frame: FrameType) -> bool:
-        if frame.f_globals.get("__name__", "").startswith("microbp."):
+        if _package(frame) == "microbp":
             return False
         kind = type(_first_argument(frame))
-        if kind in self.classes.known or hasattr(kind, "backward"):
+        if kind in self.classes.known or hasattr(kind, "backward") or hasattr(kind, "grad"):
             return not any(base.__module__.startswith("microbp.") for base in kind.__mro__)
         sets = frame.f_code.co_names + frame.f_code.co_varnames
         return "grad" in sets and self._is_users(frame.f_globals.get("__file__") or "")
+
+    def _is_model(self, frame: FrameType) -> bool:
+        """Whether it builds a network that came with the engine, as micrograd's MLP does."""
+        if self._is_users(frame.f_code.co_filename) or _package(frame) == "microbp":
+            return False
+        return not self._depth and hasattr(type(_first_argument(frame)), "parameters")
+
+    def _mark_weights(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if event == "return" and _package(frame) in self.classes.packages:
+            with suppress(Exception):  # a subclass may not have finished setting itself up
+                for node in _first_argument(frame).parameters():
+                    self._twins[id(node)].role = "weight"
+        return self._mark_weights
 
     def _is_function(self, frame: FrameType) -> bool:
         code = frame.f_code
         if code.co_flags & _RESUMES or not code.co_flags & inspect.CO_OPTIMIZED:
             return False
-        package = frame.f_globals.get("__name__", "").partition(".")[0]
         return code.co_name != "__init__" and (
-            self._is_users(code.co_filename) or package in self.classes.packages
+            self._is_users(code.co_filename) or _package(frame) in self.classes.packages
         )
 
     def _with_patches(self, trace: Trace) -> Trace:
@@ -304,17 +319,20 @@ class Follower:
             return None
         call = Call(name, invocation, operands, tuple([x.data for x in operands]), math.nan)
         call.index = index
-        call.linked = bool(
-            invocation.makes or (made is not None and made.call and made.call.linked)
-        )
         self._new_twin(node, call)
         call.handed = any(number_in(x) == call.result for x in given if type(x) is not Twin)
+        told = made is not None and made.call is not None and made.call.linked
+        call.linked = told or (call.handed and invocation.makes is not None)
         return call
 
 
 def _sources(twin: Twin, start: int) -> list[Any]:
     """The nodes from before `start` that this one was computed from."""
     return [x for x in topological(twin, stop=lambda x: x.order < start) if x.order < start]
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def _first_argument(frame: FrameType) -> Any:

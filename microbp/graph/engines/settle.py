@@ -27,6 +27,7 @@ class Settler:
         self.cut: list[tuple[Twin, Call]] = []  # leaves that were made from other nodes' numbers
         self.by_hand: list[Twin] = []  # nodes that no function computed
         self._linked: set[Any] = set()  # the code of functions that were seen to pass gradients
+        self._conventions: dict[Any, bool] = {}
         self._measured: dict[Any, Op] = {}
 
     def behind(self, output: Twin) -> list[Twin]:
@@ -60,7 +61,7 @@ class Settler:
         for twin in twins:
             if (call := twin.call) is None:
                 continue
-            op, positions = self.op_of(twin, call), range(len(call.operands))
+            op, positions = self._op_of(twin, call), range(len(call.operands))
             if op is ops.power and type(call.operands[1]) is float and call.operands[1] == 2:
                 op, positions = ops.square, range(1)
             operands = [call.operands[i] if twin.operands else call.numbers[i] for i in positions]
@@ -69,10 +70,21 @@ class Settler:
             made = record(op, *(Value(a) if type(x) is Twin else a for x, a in zip(operands, ours)))
             twin.op, twin.operands, twin.data = op, tuple(operands), made.data
             twin.numbers, twin.slopes = made.numbers, made.slopes
-            if doubt := _doubt(twin, call, theirs):
+            if op.corner and op.corner(*theirs) == 0:
+                if self._has_other_convention(twin, call):
+                    self.doubts[twin] = 1.0  # any slope between those on either side is fair
+            elif doubt := _doubt(twin, call, theirs):
                 self.doubts[twin] = doubt
 
-    def op_of(self, twin: Twin, call: Call) -> Op:
+    def _has_other_convention(self, twin: Twin, call: Call) -> bool:
+        """Whether the engine's slope at this corner may not be ours."""
+        key = call.invocation.code, twin.op
+        if key not in self._conventions:
+            theirs = list((call.slopes_alone() or {}).values())
+            self._conventions[key] = theirs != list(twin.local_grads)
+        return self._conventions[key] or call.numbers != twin.numbers
+
+    def _op_of(self, twin: Twin, call: Call) -> Op:
         name = call.name
         if call.meaning is not None:
             expected = call.meaning.op.value(call.numbers)
@@ -153,8 +165,6 @@ def _doubt(twin: Twin, call: Call, theirs: Sequence[float]) -> float:
         drift = max(abs(a - b) for a, b in zip(theirs, twin.numbers, strict=True))
         doubts = [_measure(call, twin.numbers, twin.data, i).doubt for i in edges]
         return max(doubts) + drift + 1e-12
-    if op.corner and op.corner(*theirs) == 0:
-        return 1.0  # anything between the slopes on either side is a fair convention
     doubt = 0.0
     if tuple(theirs) != twin.numbers:  # rounding has moved their point from ours
         there = record(op, *map(Value, theirs)).partials

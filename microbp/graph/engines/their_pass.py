@@ -111,11 +111,11 @@ class TheirPass:
         for twin in self._twins:
             if twin in self.follower.unreadable:
                 data = self.follower.unreadable[twin]
-                what = f"{type(data).__name__} {data!r:.40}"
+                what = f"of type {type(data).__name__}"
                 if hasattr(data, "shape"):
                     what = f"an array of shape {tuple(data.shape)}"
                 raise ValueError(
-                    f"the .data of a {twin.kind.__name__} in this graph is {printable(what)}. "
+                    f"the .data of a {twin.kind.__name__} in this graph is {what}. "
                     "microbp follows only scalar engines, whose .data is one real number"
                 )
 
