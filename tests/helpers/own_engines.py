@@ -4,6 +4,8 @@ Each defines `V`, the class, and `squash`, a function that applies its tanh.
 """
 
 from helpers import students
+from microbp.check.engines import examined, report
+from microbp.graph.script import run_script
 
 # The class in a notebook's export: it gains its methods cell by cell, after leaves are made.
 NOTEBOOK = """\
@@ -299,3 +301,16 @@ RIGHT = {
     "subclasses": SUBCLASSES,
     **{style: student(style) for style in students.ENGINES},
 }
+
+MICROGRAD = "import math, random\nfrom micrograd.engine import Value\nV = Value\n"
+
+
+def followed(folder, text, call=1):
+    """The examined graph of a script."""
+    (folder / "a.py").write_text(text, "utf-8")
+    return examined(run_script(str(folder / "a.py"), [], call), "lecture")
+
+
+def checked(folder, text, call=1):
+    """What `microbp check` says of its engine."""
+    return report(followed(folder, text, call), "lecture")

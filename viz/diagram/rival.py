@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from microbp.graph import Contrast, Node, Unit
+from viz.diagram.shapes import WRONG
 from viz.diagram.wording import number, spread
-
-WRONG = "≠ "  # before a number that is not the right one
 
 
 class RivalRows:

@@ -119,6 +119,8 @@ class Follower:
         code = frame.f_code
         if code.co_flags & _RESUMES or not code.co_flags & inspect.CO_OPTIMIZED:
             return False
+        if code.co_name.endswith("comp>"):  # a comprehension cannot be called again
+            return False
         return code.co_name != "__init__" and (
             self._is_users(code.co_filename) or _package(frame) in self.classes.packages
         )

@@ -51,7 +51,7 @@ class Settler:
         """`Value(p.data - lr * p.grad)` looks like an op from outside, but is a new leaf."""
         code = call.invocation.code
         if not call.linked and code not in self._linked:
-            if not any((call.slopes_alone() or {}).values()):
+            if not any((call.slopes_alone(call.numbers) or {}).values()):
                 return False
             self._linked.add(code)
         return True
@@ -80,7 +80,7 @@ class Settler:
         """Whether the engine's slope at this corner may not be ours."""
         key = call.invocation.code, twin.op
         if key not in self._conventions:
-            theirs = list((call.slopes_alone() or {}).values())
+            theirs = list((call.slopes_alone(call.numbers) or {}).values())
             self._conventions[key] = theirs != list(twin.local_grads)
         return self._conventions[key] or call.numbers != twin.numbers
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from microbp.graph.engines.classes import gradient_in, number_in, replaced
 from microbp.graph.engines.operators import Meaning
+from microbp.ops import Op
 from microbp.support.text import printable
 from microbp.value import Value
 
@@ -32,6 +33,13 @@ class Twin(Value):
         self.moved_after = -1  # the number of passes before `.data` was last seen to change
         if call is not None:
             self.operands = call.operands
+
+    @property
+    def rule(self) -> Op | None:
+        """The op of its call, on all the call's operands: `self.op` shows x ** 2 as a square."""
+        if self.op is not None and not self.op.built_in:
+            return self.op
+        return self.call.meaning.op if self.call and self.call.meaning else None
 
 
 class Place(NamedTuple):
@@ -118,10 +126,10 @@ class Call:
             return math.nan
         return math.nan if number is None else number
 
-    def slopes_alone(self) -> dict[Twin, float] | None:
+    def slopes_alone(self, numbers: Sequence[float]) -> dict[Twin, float] | None:
         """The gradients that the engine gives its operands, in a graph of this call alone."""
         try:
-            with self._again(self.numbers) as (result, nodes):
+            with self._again(numbers) as (result, nodes):
                 before = {twin: gradient_in(node) or 0.0 for twin, node in nodes.items()}
                 result.grad = 1.0  # which not every engine sees to
                 result.backward()

@@ -29,11 +29,10 @@ def unfolded(output: Twin, as_searched: bool = False) -> tuple[Graph, dict[Twin,
     for twin in sorted(twins, key=lambda twin: twin.order):
         if twin.inside is not None:
             values[twin] = values[twin.inside]
-        elif (call := twin.call) is None or not twin.operands:
+        elif (call := twin.call) is None or twin.rule is None or not twin.operands:
             values[twin] = Value(twin.data)
         else:
-            op = twin.op if twin.op and not twin.op.built_in else call.meaning.op  # type: ignore[union-attr]
-            values[twin] = record(op, *map(values.get, call.operands, call.operands))
+            values[twin] = record(twin.rule, *map(values.get, call.operands, call.operands))
             if as_searched:
                 _reorder(values[twin], twin)
     graph = freeze(topological(values[output]))
