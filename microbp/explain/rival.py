@@ -37,6 +37,11 @@ class RivalLines:
     def beside(self, frame: Frame) -> Frame:
         if (inside := frame.inside) is not None:
             frame = frame._replace(inside=lambda: _Beside(inside(), self, []))
+        if frame.phase == "update" and self.update:
+            moved = [
+                w for w in frame.nodes if w in self.update.weights and w in self.contrast.wrong
+            ]
+            return frame._replace(lines=[*frame.lines, *self._few(moved, self._moves)])
         if frame.phase != "backward":
             return frame
         found = [node for node in dict.fromkeys(self._found_in(frame)) if node in self.grads]
@@ -54,7 +59,7 @@ class RivalLines:
         if self.by_neuron:
             for node in frame.nodes:
                 unit = graph.neuron_of.get(node)
-                if node.op is None or (unit and node is unit.s):
+                if node.op is None or (unit and node is unit.s) or node is self.contrast.first:
                     yield node
             return
         if graph.output in own and graph.output in self.contrast.wrong:
@@ -68,26 +73,21 @@ class RivalLines:
     def _differs(self, node: Node) -> Line:
         name, sign = self.write.words.gradient(node), 1.0
         unit = self.graph.neuron_of.get(node)
-        if self.by_neuron and unit and node is unit.s:
+        # In a batch the views give each sample's own δ, which is not the node's gradient.
+        if self.by_neuron and unit and node is unit.s and self.graph.samples == 1:
             name, sign = str(self.write.of_unit("δ", unit)), self.write.notation.sign
-        digits = self.contrast.digits_for(node)
-        theirs, right = (figure(sign * x, digits) for x in (self.grads[node], node.grad or 0.0))
+        numbers = _not(sign * self.grads[node], sign * (node.grad or 0.0), self.write.digits)
         here = " The two passes part here." if node is self.contrast.first else ""
-        return Line("rival", None, f"{self.whose}: {name} = {theirs}, not {right}.{here}", node)
+        return Line("rival", None, f"{self.whose}: {name} = {numbers}.{here}", node)
 
     def _moves(self, weight: Node) -> Line:
-        """The weight's gradient, and where an update by it leads."""
-        words, right = self.write.words, weight.grad or 0.0
-        digits = self.contrast.digits_for(weight)
-        text = f"{words.gradient(weight)} = {figure(self.grads[weight], digits)}, "
-        text += f"not {figure(right, digits)}"
-        if self.update:
-            new = self.update.weights[weight]
-            theirs = new - self.update.lr * (self.grads[weight] - right)
-            digits = digits_apart(theirs, new, self.write.digits)
-            text += f", so {words.name(weight)} becomes {figure(theirs, digits)}, "
-            text += f"not {figure(new, digits)}"
-        return Line("rival", None, f"{self.whose}: {text}.", weight)
+        """Where an update by the rival's gradient leads."""
+        assert self.update is not None
+        name, digits = self.write.words.name(weight), self.write.digits
+        right, theirs = self.update.move(weight), self.update.move(weight, self.grads[weight])
+        moves = _not(theirs, right, digits)
+        ends = _not(weight.value + theirs, self.update.weights[weight], digits)
+        return Line("rival", None, f"{self.whose}: Δ{name} = {moves}; so {name} ← {ends}.", weight)
 
     def _few(self, nodes: list[Node], line: Callable[[Node], Line]) -> list[Line]:
         more = len(nodes) - MOST
@@ -95,9 +95,18 @@ class RivalLines:
 
     def summary(self) -> list[Line]:
         parting, *rest = self.contrast.sentences()
-        weights = [w for w in self.graph.weights if w in self.contrast.wrong]
-        first = Line("rival" if self.contrast.first else "agrees", None, parting)
-        return [first, *map(note, rest), *self._few(weights, self._moves)]
+        lines = [
+            Line("rival" if self.contrast.first else "agrees", None, parting),
+            *map(note, rest),
+        ]
+        sources = self.contrast.rival.sources
+        return lines + [Line("source", None, f"{what} {line}") for what, line in sources]
+
+
+def _not(theirs: float, right: float, digits: int) -> str:
+    """0.4, not 0.1."""
+    digits = digits_apart(theirs, right, digits)
+    return f"{figure(theirs, digits)}, not {figure(right, digits)}"
 
 
 class _Beside(Sequence[Frame]):

@@ -19,6 +19,7 @@ class Rival:
     name: str  # whose pass it is: YOURS, or a slip's id
     grads: Mapping[Node, float]  # for the nodes where it is known
     notes: Sequence[str] = ()  # sentences on what it does differently
+    sources: Sequence[tuple[str, str]] = ()  # lines of code to look at, each after what it does
     # How far a right engine's local derivatives may be from ours at a node, as at a corner.
     doubts: Mapping[Node, float] = field(default_factory=dict)
 

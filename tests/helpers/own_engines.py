@@ -4,6 +4,7 @@ Each defines `V`, the class, and `squash`, a function that applies its tanh.
 """
 
 from helpers import students
+
 from microbp.check.engines import examined, report
 from microbp.graph.script import run_script
 

@@ -39,7 +39,7 @@ def find_fault(graph: Graph, notation: str = "lecture") -> Fault | None:
     if first is None:
         return None
     if not isinstance(rival, Evidence):
-        slips = name_slips(graph, rival.grads, slips=ENGINE_SLIPS, layers=False)
+        slips = name_slips(graph, rival.grads, slips=ENGINE_SLIPS)
         return _by_numbers(words, rival, first, slips)
     if first is graph.output:
         return _by_numbers(words, rival, first, _slips(graph, rival, ENGINE_SLIPS))
@@ -99,7 +99,7 @@ def _slips_elsewhere(twin: Twin) -> list[str]:
     trial = alone(twin, numbers)
     if trial is None or trial[0].rival is None or not math.isfinite(trial[0].output.value):
         return list(_OF_A_RULE)
-    fitting = name_slips(trial[0], trial[0].rival.grads, slips=_OF_A_RULE, layers=False)
+    fitting = name_slips(trial[0], trial[0].rival.grads, slips=_OF_A_RULE)
     return [wrong.slip.id for wrong in fitting]
 
 
@@ -114,7 +114,6 @@ def _slips(graph: Graph, engine: Evidence, possible: list[str]) -> list[WrongPas
             {nodes[x]: grad for x, grad in theirs.items() if x in nodes},
             earlier={nodes[x]: grad for x, grad in earlier.items() if x in nodes},
             slips=slips,
-            layers=False,
         )
         if found:
             return found

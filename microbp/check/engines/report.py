@@ -50,8 +50,8 @@ def _sources(words: Words, engine: Evidence, fault: Fault | None) -> Iterator[tu
     for call in filter(None, [*calls, fault and fault.part]):
         yield f"{printable(call.name)} is defined at", str(call.place)
     if fault:
-        for place in engine.writes[fault.node]:
-            yield f"{words.name(fault.node)}.grad is set at", str(place)
+        for i, place in enumerate(engine.writes[fault.node]):
+            yield "and at" if i else f"{words.name(fault.node)}.grad is set at", str(place)
         if fault.sender is None:
             yield "the pass starts at", str(engine.backward)
 

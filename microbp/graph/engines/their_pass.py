@@ -4,7 +4,7 @@ import math
 import sys
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from types import FrameType
@@ -36,9 +36,7 @@ class Evidence(Rival):
     backward: Place | None = None
     failure: str = ""  # why backward() did not finish
     number: int = 1  # which of the script's passes it is
-    # What an examination adds.
-    ok: bool = False
-    sources: Sequence[tuple[str, str]] = ()  # lines to look at, each after what it does
+    ok: bool = False  # the verdict, once it has been examined
 
 
 class TheirPass:
@@ -93,7 +91,8 @@ class TheirPass:
         grads, before = self._of_this_pass(nodes, doubts)
         held = [x for x in twins if x in before and x.op is None]
         evidence = Evidence(
-            YOURS, grads, (), doubts,
+            YOURS, grads,
+            doubts=doubts,
             twins={node: twin for twin, node in nodes.items()},
             before=before,
             outdated=frozenset(nodes[x] for x in held if x.moved_after == self.follower.passes),

@@ -91,7 +91,9 @@ def test_backward_twice_on_one_graph(tmp_path):
 
 @pytest.mark.parametrize("style", SUMMING)
 def test_a_mean_that_sends_back_a_sum(tmp_path, style):
-    assert "sum-for-mean" in slips_in(followed(tmp_path, RIGHT[style] + MEAN.format(SUMMING[style])))
+    assert "sum-for-mean" in slips_in(
+        followed(tmp_path, RIGHT[style] + MEAN.format(SUMMING[style]))
+    )
 
 
 @pytest.mark.parametrize("bug", ["overwrite", "revisit", "no-upstream"])
@@ -122,8 +124,8 @@ def test_slips_that_give_the_same_numbers_are_all_named(tmp_path):
     [
         (student("closures", "?tanh"), "s", "∂h/∂s = 0.4559 in place of 0.7039", "(1 - t) * out"),
         (student("closures", "?cut"), "v5", "∂v6/∂v5 = 0 in place of -0.361", "def __truediv__"),
-        (student("closures", "?mul"), "v5", "builds it from __mul__", "def __mul__"),
-        (student("tape", "?mul"), "t", "builds it from mul", "def mul"),
+        (student("closures", "?mul"), "v5", "builds that from __mul__", "def __mul__"),
+        (student("tape", "?mul"), "t", "builds that from mul", "def mul"),
         (RECURSION.replace("1 - y * y", "1 - y"), "b", "∂h/∂s = 0.4559 in place", "def tanh"),
     ],
     ids=range(5),
@@ -135,7 +137,7 @@ def test_an_unknown_bug_is_located_and_gets_no_name(tmp_path, engine, node, slop
 
 
 def test_a_bug_in_the_pass_is_not_blamed_on_an_operation(tmp_path):
-    script = "w = V(2.0)\na, b = w + 1, w * 1.5\nloss = a * b\nloss.backward()"
+    script = "w = V(2.0)\na, b = (w + 4) * 0.5, w * w * 0.75\nloss = a * b + w\nloss.backward()"
     text = checked(tmp_path, student("slopes", "?same-value") + script)
     assert "None of the usual slips" in text and "look at how the pass orders" in text
     assert "def backward" in text
@@ -166,8 +168,7 @@ def test_a_backward_that_raises(tmp_path):
 @pytest.mark.parametrize(("depth", "ok"), [(990, True), (1500, False)])
 def test_a_backward_gets_as_much_stack_as_it_would_by_itself(tmp_path, depth, ok):
     script = (
-        "import sys\nw = loss = V(0.3)\n"
-        f"for _ in range({depth}): loss = loss + w\nloss.backward()"
+        f"import sys\nw = loss = V(0.3)\nfor _ in range({depth}): loss = loss + w\nloss.backward()"
     )
     graph = followed(tmp_path, MICROGRAD + script)
     assert graph.find("w").grad == depth + 1 and graph.rival.ok == ok
