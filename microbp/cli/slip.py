@@ -17,13 +17,15 @@ SlipOption = Annotated[
 def with_slip(graph: Graph, name: str | None, lr: float | None) -> Graph:
     if name is None:
         return graph
-    from microbp.check.slips import slip_named, wrong_pass
+    from microbp.check.slips import WrongPass, slip_named, wrong_pass, wrong_passes
 
     slip = slip_named(name)
     if slip.id == "updated-weights" and lr is None:
         raise ValueError("the slip updated-weights makes an update too early, so it needs --lr")
     try:
-        wrong = wrong_pass(graph, slip.id, lr=lr)
-    except ValueError:
+        wrong: WrongPass | None = wrong_pass(graph, slip.id, lr=lr)
+    except ValueError:  # no weight feels it, but another node may
+        wrong = next(wrong_passes(graph, [slip.id], lr=lr), None)
+    if wrong is None:
         return replace(graph, rival=Rival(slip.id, {}, [f"To show, it needs {slip.needs}."]))
     return replace(graph, rival=Rival(slip.id, wrong.grads, [str(wrong)]))
