@@ -20,15 +20,14 @@ def check(source: Source) -> None:
     from microbp.check.engines import report
     from microbp.check.gradcheck import check_graph
 
-    if isinstance(engine := source.graph.rival, Evidence):
+    if isinstance(engine := source.graph.rival, Evidence) and not engine.ok:
         print(report(source.graph, source.notation))
-        if not engine.ok:
-            raise typer.Exit(1)
+        raise typer.Exit(1)
     diagnosis = diagnose(source.graph, source.notation)
     if not math.isfinite(source.graph.output.value):
         raise ValueError(f"the point is outside the domain, so it has no gradient.\n{diagnosis}")
     if engine:
-        print(f"\n{diagnosis}")
+        print(f"{report(source.graph, source.notation)}\n\n{diagnosis}")
         return
     result = check_graph(source.graph, source.notation)
     print(f"{result}\n\n{diagnosis}")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from microbp.explain.formulas import Line, note
-from microbp.explain.frames import Frame
+from microbp.explain.frames import Frame, Phase
 from microbp.explain.writing import Writer
 from microbp.graph import Node, Update
 from microbp.graph.contrast import Contrast, digits_apart
@@ -22,7 +22,7 @@ def with_rival(
     if write.graph.rival is None or view == "symbols":  # a derivation has no numbers to compare
         return frames
     lines = RivalLines(write, update, view in _BY_NEURON)
-    phase = "update" if update else "backward"
+    phase: Phase = "update" if update else "backward"
     return _Beside(frames, lines, [Frame(phase, lines.title, lines.summary())])
 
 

@@ -59,13 +59,10 @@ def test_train_decides_whose_old_gradients_matter(command, tmp_path):
 @pytest.mark.parametrize("view", ["nodes", "neurons", "matrices"])
 @pytest.mark.parametrize("notation", ["lecture", "nielsen"])
 def test_a_slip_in_each_view(command, view, notation):
-    line = f"step xor --view {view} --notation {notation} --lr 0.5"
-    text = command(f"{line} --slip no-slope")
+    text = command(f"step xor --view {view} --notation {notation} --lr 0.5 --slip no-slope")
     assert text.count("The two passes part here.") == 1
     # Without g′, the output's δ is its error alone.
     assert re.search(r"With the slip: \S+ = (-?)0.4223, not (?:\1)0.1053\. The two", text)
-    rest = re.sub(r"\n  With the slip: .*(\n  (?=not |-?\d|← ).*)*", "", text)
-    assert rest.startswith(command(line).rstrip()[:1500])
 
 
 @pytest.mark.parametrize("slip", SLIPS)

@@ -49,7 +49,14 @@ def find_fault(graph: Graph, notation: str = "lecture") -> Fault | None:
         return _in_an_operation(words, rival, first, misstep)
     possible = [s for s in ENGINE_SLIPS if not (all_right and s in _OF_A_RULE)]
     fault = _by_numbers(words, rival, first, _slips(graph, rival, possible))
-    if all_right and not fault.slips:
+    used = {x for node in graph.consumers(first) for x in node.inputs}
+    if not fault.slips and (changed := [x for x in rival.changed if x in used]):
+        fault.sentences.append(
+            f"The .data of {words.names(changed)} was changed between the forward pass and "
+            "backward(), and an engine that reads it going back gets the new number. Update only "
+            "after backward()."
+        )
+    elif all_right and not fault.slips:
         fault.sentences.append(
             f"Each by itself, the operations that use {words.name(first)} are right. So look at "
             "how the pass orders the nodes, and how it multiplies and adds what they send."

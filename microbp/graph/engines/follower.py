@@ -5,7 +5,6 @@ it is one operation however it is written. Any other function is one only if it 
 itself; otherwise it is the script's own, and the operations inside it are what counts.
 """
 
-import gc
 import inspect
 import math
 import opcode
@@ -13,23 +12,23 @@ import random
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, NamedTuple
 
 from microbp.backward import topological
 from microbp.graph.engines.classes import NodeClasses, number_in
+from microbp.graph.engines.frames import FunctionNames, Invocation, first_argument, package_of
 from microbp.graph.engines.operators import Meaning, meaning
-from microbp.graph.engines.twins import Call, Invocation, Twin
+from microbp.graph.engines.registry import Registry
+from microbp.graph.engines.twins import Call, Twin
 from microbp.value import clock
 
 Trace = Callable[[FrameType, str, Any], Any]
 Ending = Callable[[BaseException | None], None]  # told that a backward() has returned, or raised
 
-_NAMED_BY_CLASS = ("__init__", "__call__", "apply", "forward")  # as in Tanh.apply(v)
 _COMPARISONS = ("__lt__", "__le__", "__gt__", "__ge__", "__bool__")
 _ONLY_LOOK = ("__repr__", "__str__", "__format__", "__hash__", "__eq__", *_COMPARISONS)
 _RESUMES = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_FEW = 200_000  # nodes that are kept without asking whether the engine still holds them
 
 
 class Reading(NamedTuple):
@@ -51,21 +50,16 @@ class Follower:
         on_backward: Callable[[Twin, FrameType], Ending],
     ) -> None:
         self.classes = NodeClasses()
-        self.passes, self.last_pass = 0, 0  # how many have ended, and when the last did
+        self.twins, self._names = Registry(self.classes), FunctionNames()
+        self.last_pass = 0  # when it ended
         self.readings: list[Reading] = []  # since then
-        self.unreadable: dict[Twin, Any] = {}  # the nodes whose `.data` is not one real number
         self.stranger: type | None = None  # a class with a `backward` that could not be followed
         self._lines, self._is_users, self._on_backward = lines, cache(is_users), on_backward
-        self._twins: dict[int, Twin] = {}  # by the node's id, since a node may have no hash
-        self._most = _FEW
         self._depth = 0  # of operators that are running
         self._resting = False  # while the engine does anything but compute
 
-    def value_of(self, x: Any) -> Any:
-        return self._twins.get(id(x), x)
-
     def note_reading(self, node: Any, chooses: bool) -> None:
-        twin = self._twins.get(id(node))
+        twin = self.twins.get(node)
         if twin is not None and not self._depth and not self._resting:
             number = number_in(object.__getattribute__(node, "data"))
             self.readings.append(Reading(twin, number or 0.0, next(clock), chooses))
@@ -81,7 +75,7 @@ class Follower:
             return self._follow(frame, None)
         if name == "__init__" and self._is_model(frame):
             return self._mark_weights
-        if known and name in _ONLY_LOOK and type(_first_argument(frame)) in known:
+        if known and name in _ONLY_LOOK and type(first_argument(frame)) in known:
             if name in _COMPARISONS:
                 for x in frame.f_locals.values():
                     self.note_reading(x, chooses=True)
@@ -94,9 +88,9 @@ class Follower:
         return self._with_patches(trace) if trace and name == "<module>" else trace
 
     def _may_make_a_node(self, frame: FrameType) -> bool:
-        if _package(frame) == "microbp":
+        if package_of(frame) == "microbp":
             return False
-        kind = type(_first_argument(frame))
+        kind = type(first_argument(frame))
         if kind in self.classes.known or hasattr(kind, "backward") or hasattr(kind, "grad"):
             return not any(base.__module__.startswith("microbp.") for base in kind.__mro__)
         sets = frame.f_code.co_names + frame.f_code.co_varnames
@@ -104,15 +98,15 @@ class Follower:
 
     def _is_model(self, frame: FrameType) -> bool:
         """Whether it builds a network that came with the engine, as micrograd's MLP does."""
-        if self._is_users(frame.f_code.co_filename) or _package(frame) == "microbp":
+        if self._is_users(frame.f_code.co_filename) or package_of(frame) == "microbp":
             return False
-        return not self._depth and hasattr(type(_first_argument(frame)), "parameters")
+        return not self._depth and hasattr(type(first_argument(frame)), "parameters")
 
     def _mark_weights(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if event == "return" and _package(frame) in self.classes.packages:
+        if event == "return" and package_of(frame) in self.classes.packages:
             with suppress(Exception):  # a subclass may not have finished setting itself up
-                for node in _first_argument(frame).parameters():
-                    self._twins[id(node)].role = "weight"
+                for node in first_argument(frame).parameters():
+                    self.twins.twin(node).role = "weight"
         return self._mark_weights
 
     def _is_function(self, frame: FrameType) -> bool:
@@ -122,7 +116,7 @@ class Follower:
         if code.co_name.endswith("comp>"):  # a comprehension cannot be called again
             return False
         return code.co_name != "__init__" and (
-            self._is_users(code.co_filename) or _package(frame) in self.classes.packages
+            self._is_users(code.co_filename) or package_of(frame) in self.classes.packages
         )
 
     def _with_patches(self, trace: Trace) -> Trace:
@@ -139,7 +133,7 @@ class Follower:
     # The backward pass
 
     def _backward(self, frame: FrameType) -> Trace | None:
-        output = _first_argument(frame)
+        output = first_argument(frame)
         kind = type(output)
         if kind not in self.classes.known:
             if hasattr(kind, "backward") and not kind.__module__.startswith("microbp."):
@@ -148,13 +142,12 @@ class Follower:
         own = (getattr(vars(base).get("backward"), "__code__", None) for base in kind.__mro__)
         if hasattr(kind, "backward") and frame.f_code not in own:
             return None  # a function of the script's, which will call the method
-        ending = self._on_backward(self.twin(output), frame)
+        ending = self._on_backward(self.twins.twin(output), frame)
 
         def end(error: BaseException | None) -> None:
             ending(error)
-            self.passes, self.last_pass, self.readings = self.passes + 1, next(clock), []
-            if len(self._twins) > self._most:
-                self._forget_the_dead()
+            self.last_pass, self.readings = next(clock), []
+            self.twins.end_pass()
 
         return self._rest(frame, end)
 
@@ -174,49 +167,11 @@ class Follower:
 
         return trace
 
-    def _forget_the_dead(self) -> None:
-        """A node may allow no weak reference. So let go of all, and see which are still there."""
-        twins = self._twins
-        for twin in twins.values():
-            inner: Twin | None = twin
-            while inner is not None:
-                inner.node, inner = None, inner.inside
-        gc.collect()
-        self._twins = {}
-        for x in gc.get_objects():
-            if type(x) in self.classes.known and (inner := twins.get(id(x))) is not None:
-                self._twins[id(x)] = inner
-                while inner is not None:
-                    inner.node, inner = x, inner.inside
-        self._most = _FEW + 2 * len(self._twins)
-
     # The forward pass
-
-    def twin(self, node: Any) -> Twin:
-        """The node's twin, holding the node's present number. An unseen node is a leaf."""
-        if (twin := self._twins.get(id(node))) is None:
-            return self._new_twin(node, None)
-        if (number := number_in(node.data)) is None:
-            self.unreadable[twin] = node.data
-        elif number != twin.data:
-            twin.data, twin.moved_after = number, self.passes
-        return twin
-
-    def _new_twin(self, node: Any, call: Call | None) -> Twin:
-        number = number_in(node.data)
-        twin = self._twins[id(node)] = Twin(node, math.nan if number is None else number, call)
-        if number is None:
-            self.unreadable[twin] = node.data
-        elif call is not None:
-            call.result = number
-        return twin
-
-    def _twin_if_node(self, x: Any) -> Any:
-        return self.twin(x) if type(x) in self.classes.known else x
 
     def _follow(self, frame: FrameType, lines: Trace | None) -> Any:
         invocation = Invocation.of(frame)
-        name = _name(invocation)
+        name = self._names.of(frame, invocation)
         if (meant := meaning(name)) and (call := self._named_call(name, meant, invocation)):
             return self._follow_operator(frame, call)
         if self._depth:
@@ -250,10 +205,12 @@ class Follower:
         nodes = [type(x) in known for x in terms]
         if len(terms) < arity or not any(nodes) or any(nodes[arity:]):
             return None
-        operands = tuple([self.twin(x) if type(x) in known else float(x) for x in terms[:arity]])
+        operands = tuple(
+            [self.twins.twin(x) if type(x) in known else float(x) for x in terms[:arity]]
+        )
         operands = operands[::-1] if meant.reflected else operands
-        numbers = tuple([x if type(x) is float else x.data for x in operands])
-        invocation = invocation.replacing(self._twin_if_node)
+        numbers = tuple([x.data if isinstance(x, Twin) else x for x in operands])
+        invocation = invocation.replacing(self.twins.twin_if_node)
         return Call(name, invocation, operands, numbers, math.nan, meant, len(terms) == arity)
 
     def _follow_operator(self, frame: FrameType, call: Call) -> Trace:
@@ -263,6 +220,7 @@ class Follower:
         def trace(frame: FrameType, event: str, result: Any) -> Any:
             if event == "return":
                 self._depth -= 1
+                self.classes.admit(result)  # the leaves may all be of a subclass
                 for index, node in self._results(frame, call.invocation, result):
                     if index is None:
                         self._end_operator(call, node, start)
@@ -271,13 +229,13 @@ class Follower:
         return trace
 
     def _end_operator(self, call: Call, node: Any, start: int) -> None:
-        inside = self._twins.get(id(node))
+        inside = self.twins.get(node)
         if inside is not None and inside.order < start:  # it chose an operand, as max may
             twins = [x for x in call.operands if type(x) is Twin]
             if not call.name.startswith("__i"):
                 self.readings += [Reading(x, x.data, start, True) for x in twins]
         elif inside is None or set(_sources(inside, start)) <= set(call.operands):
-            twin = self._new_twin(node, call)
+            twin = self.twins.new_twin(node, call)
             twin.inside = inside if inside is not None and inside.call else None
 
     def _results(
@@ -286,7 +244,7 @@ class Follower:
         """The nodes that a call has given, each with its index if they came as a list."""
         known = self.classes.known
         if invocation.makes:
-            if not self.classes.admit(node := _first_argument(frame)) or not hasattr(node, "data"):
+            if not self.classes.admit(node := first_argument(frame)) or not hasattr(node, "data"):
                 return []
             self.classes.name_methods()
             return [(None, node)]
@@ -300,7 +258,7 @@ class Follower:
         self, name: str, invocation: Invocation, node: Any, start: int, index: int | None
     ) -> Call | None:
         """Make the function the node's operation, if it built the node and was given others."""
-        made = self._twins.get(id(node))
+        made = self.twins.get(node)
         if made is not None:
             if made.order < start or (made.call and not made.call.handed):
                 return None
@@ -309,7 +267,7 @@ class Follower:
         given: list[Any] = []
 
         def collect(x: Any) -> Any:
-            given.append(x := self._twin_if_node(x) if x is not node else x)
+            given.append(x := self.twins.twin_if_node(x) if x is not node else x)
             return x
 
         invocation = invocation.replacing(collect)
@@ -317,11 +275,11 @@ class Follower:
         operands = tuple(dict.fromkeys([*(x for x in given if type(x) is Twin), *parents]))
         if not operands:
             if made is None:
-                self._new_twin(node, None)
+                self.twins.new_twin(node, None)
             return None
         call = Call(name, invocation, operands, tuple([x.data for x in operands]), math.nan)
         call.index = index
-        self._new_twin(node, call)
+        self.twins.new_twin(node, call)
         call.handed = any(number_in(x) == call.result for x in given if type(x) is not Twin)
         told = made is not None and made.call is not None and made.call.linked
         call.linked = told or (call.handed and invocation.makes is not None)
@@ -331,27 +289,3 @@ class Follower:
 def _sources(twin: Twin, start: int) -> list[Any]:
     """The nodes from before `start` that this one was computed from."""
     return [x for x in topological(twin, stop=lambda x: x.order < start) if x.order < start]
-
-
-def _package(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]
-
-
-def _first_argument(frame: FrameType) -> Any:
-    code: CodeType = frame.f_code
-    if not code.co_argcount and not code.co_flags & inspect.CO_VARARGS:
-        return None
-    if code.co_argcount:
-        return frame.f_locals.get(code.co_varnames[0])
-    return next(iter(frame.f_locals.get(code.co_varnames[code.co_kwonlyargcount], ())), None)
-
-
-def _name(invocation: Invocation) -> str:
-    code = invocation.code
-    if invocation.makes:
-        return invocation.makes.__name__
-    if code.co_name in _NAMED_BY_CLASS and code.co_argcount:
-        owner = invocation.variables[code.co_varnames[0]]
-        if code.co_varnames[0] in ("self", "cls"):
-            return (owner if isinstance(owner, type) else type(owner)).__name__
-    return code.co_name

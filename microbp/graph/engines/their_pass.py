@@ -13,8 +13,9 @@ from typing import Any
 from microbp.backward import topological
 from microbp.graph.engines.classes import gradient_in, number_in
 from microbp.graph.engines.follower import Follower
+from microbp.graph.engines.frames import Invocation, Place
 from microbp.graph.engines.settle import Settler
-from microbp.graph.engines.twins import Call, Invocation, Place, Twin
+from microbp.graph.engines.twins import Call, Twin
 from microbp.graph.graph import Graph
 from microbp.graph.node import Node
 from microbp.graph.rival import YOURS, Rival
@@ -31,6 +32,9 @@ class Evidence(Rival):
     before: Mapping[Twin, float] = field(default_factory=dict)  # earlier gradients that it added to
     outdated: frozenset[Node] = frozenset()  # leaves that changed since they got such a gradient
     wrong_values: Mapping[Node, float] = field(default_factory=dict)  # with the right results
+    changed: Mapping[Node, float] = field(
+        default_factory=dict
+    )  # `.data` that was set since its use
     cut: Mapping[Node, Call] = field(default_factory=dict)  # leaves made from a node's number
     writes: Mapping[Node, list[Place]] = field(default_factory=dict)  # the lines that set `.grad`
     backward: Place | None = None
@@ -54,7 +58,9 @@ class TheirPass:
 
     def _gradients(self) -> dict[Twin, float]:
         """A node that does not ask for a gradient has none to compare."""
-        nodes = (x for x in self._twins if x.node is not None and x not in self.follower.unreadable)
+        nodes = (
+            x for x in self._twins if x.node is not None and x not in self.follower.twins.unreadable
+        )
         grads = ((x, gradient_in(x.node)) for x in nodes if getattr(x.node, "requires_grad", True))
         return {x: grad for x, grad in grads if grad is not None}
 
@@ -95,21 +101,22 @@ class TheirPass:
             doubts=doubts,
             twins={node: twin for twin, node in nodes.items()},
             before=before,
-            outdated=frozenset(nodes[x] for x in held if x.moved_after == self.follower.passes),
+            outdated=frozenset(nodes[x] for x in held if x.moved_after == self.follower.twins.passes),
             wrong_values={nodes[x]: right for x, right in settler.wrong_values.items()},
+            changed=_changed(nodes),
             cut={nodes[x]: call for x, call in settler.cut},
             writes={nodes[x]: self._writes.get(id(x.node), []) for x in twins},
             backward=self._place,
             failure=_failure(self.error, graph) if self.error else "",
-            number=self.follower.passes + 1,
+            number=self.follower.twins.passes + 1,
         )  # fmt: skip
         stale = frozenset(nodes[x] for x in held)
         return replace(graph, rival=evidence, stale=stale, steering=self._steering(nodes))
 
     def _refuse_unreadable(self) -> None:
         for twin in self._twins:
-            if twin in self.follower.unreadable:
-                data = self.follower.unreadable[twin]
+            if twin in self.follower.twins.unreadable:
+                data = self.follower.twins.unreadable[twin]
                 what = f"of type {type(data).__name__}"
                 if hasattr(data, "shape"):
                     what = f"an array of shape {tuple(data.shape)}"
@@ -124,12 +131,10 @@ class TheirPass:
         """The gradients without what the leaves held before; and what was held, if it counts."""
         after = {nodes[x]: grad for x, grad in self._after.items() if x in nodes}
         order = list(nodes.values())
-        for node in _not_kept(after, order[-1]):
-            del after[node]
         before = {x: grad for x, grad in self._before.items() if grad and x is not self.output}
         alone = dict(after)
         for twin, held in before.items():
-            if (node := nodes.get(twin)) in after and node.op is None:
+            if twin in nodes and (node := nodes[twin]) in after and node.op is None:
                 right = self._seed * (node.grad or 0.0)
                 lost = math.isclose(after[node], held + right, rel_tol=1e-12)  # to rounding
                 alone[node] = right if lost else after[node] - held
@@ -141,7 +146,10 @@ class TheirPass:
             return len(Rival(YOURS, scaled(grads), doubts=doubts).disagreements(order))
 
         if before and misses(after) < misses(alone):  # the engine clears them by itself
-            return scaled(after), {}
+            alone, before = after, {}
+        leaves = {node: grad for node, grad in alone.items() if node.op is None}
+        for node in _not_kept(alone, order[-1], leaves_right=not misses(leaves)):
+            del alone[node]
         return scaled(alone), before
 
     def _steering(self, nodes: dict[Twin, Node]) -> frozenset[Node]:
@@ -154,8 +162,14 @@ class TheirPass:
                     aside += [twin] if twin.order > self.follower.last_pass else []
                 elif twin.op is not None or number == nodes[twin].value:
                     found.add(nodes[twin])
-        behind: list[Any] = topological(*aside, stop=nodes.__contains__)  # type: ignore[arg-type]
+        behind: list[Any] = topological(*aside, stop=nodes.__contains__)
         return frozenset(found | {nodes[x] for x in behind if x in nodes})
+
+
+def _changed(nodes: dict[Twin, Node]) -> dict[Node, float]:
+    leaves = [x for x in nodes if x.op is None and x.node is not None]
+    now = {nodes[x]: number_in(x.node.data) for x in leaves}
+    return {leaf: a for leaf, a in now.items() if a is not None and repr(a) != repr(leaf.value)}
 
 
 def _all_behind(output: Twin) -> list[Twin]:
@@ -179,16 +193,16 @@ def _seed(output: Twin, frame: FrameType) -> float:
     return given if given and given not in map(number_in, defaults) else 1.0
 
 
-def _not_kept(grads: Mapping[Node, float], output: Node) -> list[Node]:
+def _not_kept(grads: Mapping[Node, float], output: Node, leaves_right: bool) -> list[Node]:
     """An engine may hold inner nodes' gradients elsewhere, and give only the leaves theirs."""
     inner = [node for node in grads if node.op is not None and node is not output]
-    if not any(grads.values()):
+    if not any(grads.values()) and not leaves_right:
         return []
     unseeded = [output] if grads.get(output) == 0 else []
     if any(grads[node] for node in inner):
         return unseeded
     beyond = any(grad and node not in (output, *output.inputs) for node, grad in grads.items())
-    return [*unseeded, *inner] if beyond or unseeded else []
+    return [*unseeded, *inner] if beyond or unseeded or leaves_right else []
 
 
 def _made_by_hand(twin: Twin, freeze: Callable[[Twin], Graph]) -> ValueError:
@@ -213,4 +227,5 @@ def _failure(error: BaseException, graph: Graph) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     own = [f for f in frames if f.name != "announce" and "-packages" not in f.filename] or frames
     where = Place(own[-1].filename, own[-1].lineno or 0)
-    return f"Your backward() raised {printable(f'{type(error).__name__}: {error}')} [{where}]."
+    what = f"{type(error).__name__}: {error}".removesuffix(": ")
+    return f"Your backward() raised {printable(what)} [{where}]."

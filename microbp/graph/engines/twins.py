@@ -1,21 +1,17 @@
 """A twin for each of another engine's nodes, and the call that made the node."""
 
-import inspect
 import io
-import linecache
 import math
-import os
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
-from types import CellType, CodeType, FrameType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
-from microbp.graph.engines.classes import gradient_in, number_in, replaced
+from microbp.graph.engines.classes import gradient_in, number_in
+from microbp.graph.engines.frames import Invocation, Place
 from microbp.graph.engines.operators import Meaning
 from microbp.ops import Op
-from microbp.support.text import printable
 from microbp.value import Value
 
 
@@ -40,60 +36,6 @@ class Twin(Value):
         if self.op is not None and not self.op.built_in:
             return self.op
         return self.call.meaning.op if self.call and self.call.meaning else None
-
-
-class Place(NamedTuple):
-    """A line of the engine's source."""
-
-    filename: str
-    number: int
-
-    def __str__(self) -> str:
-        text = linecache.getline(self.filename, self.number).strip().replace("\t", " ")[:200]
-        return printable(f"{os.path.basename(self.filename)}:{self.number}: {text}")
-
-
-class Invocation(NamedTuple):
-    """A function with its arguments, as a frame shows them at its start."""
-
-    code: CodeType
-    globals: dict[str, Any]
-    variables: dict[str, Any]  # its parameters and its closure
-    makes: type | None = None  # the class, if this is its `__init__`
-
-    @classmethod
-    def of(cls, frame: FrameType) -> "Invocation":
-        code, variables = frame.f_code, dict(frame.f_locals)
-        makes = None
-        if code.co_name == "__init__" and code.co_argcount:
-            makes = type(variables.pop(code.co_varnames[0]))
-        return cls(code, frame.f_globals, variables, makes)
-
-    def arguments(self) -> tuple[list[Any], dict[str, Any]]:
-        code, given = self.code, self.variables
-        names, n, end = (
-            code.co_varnames,
-            code.co_argcount,
-            code.co_argcount + code.co_kwonlyargcount,
-        )
-        positional = [given[name] for name in names[bool(self.makes) : n]]
-        keywords = {name: given[name] for name in names[n:end]}
-        if code.co_flags & inspect.CO_VARARGS:
-            positional += given[names[end]]
-            end += 1
-        if code.co_flags & inspect.CO_VARKEYWORDS:
-            keywords |= given[names[end]]
-        return positional, keywords
-
-    def replacing(self, replace: Callable[[Any], Any]) -> "Invocation":
-        variables = {name: replaced(x, replace) for name, x in self.variables.items()}
-        return Invocation(self.code, self.globals, variables, self.makes)
-
-    def run(self) -> Any:
-        cells = tuple(CellType(self.variables.get(name)) for name in self.code.co_freevars)
-        positional, keywords = self.arguments()
-        function = self.makes or FunctionType(self.code, self.globals, closure=cells)
-        return function(*positional, **keywords)
 
 
 @dataclass(eq=False, slots=True)

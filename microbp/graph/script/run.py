@@ -72,7 +72,7 @@ class _Tracer(LineTracer):
     def __init__(self, on_backward: Callable[[Twin, FrameType], Ending]) -> None:
         super().__init__()
         self.follower = Follower(self.enter, is_users, on_backward)
-        self.value_of = self.follower.value_of
+        self.value_of = self.follower.twins.value_of
         self._listening = ExitStack()
 
     def watch_data(self, on: bool) -> None:

@@ -84,14 +84,14 @@ class RunOn:
         """The same for the nodes of another engine, under their twins."""
 
         def on_write(node: Any, name: str) -> None:
-            if not isinstance(twin := follower.value_of(node), Value):
+            if not isinstance(twin := follower.twins.value_of(node), Value):
                 if threading.get_ident() == self._thread:
                     self.stop()  # a node is being made
             elif name == "data":
                 self._note_change(twin)
 
         def on_read(node: Any, name: str) -> None:
-            if name == "grad" and isinstance(twin := follower.value_of(node), Value):
+            if name == "grad" and isinstance(twin := follower.twins.value_of(node), Value):
                 self.grad_read.add(twin)
 
         listening = follower.classes.listening

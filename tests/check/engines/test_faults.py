@@ -159,6 +159,17 @@ def test_a_wrong_forward_value_is_reported_as_such(tmp_path, engine, formula, ph
     assert text.count("The forward pass is wrong") == 1 and phrase in text
 
 
+def test_an_update_between_the_forward_and_the_backward_pass(tmp_path):
+    text = checked(tmp_path, MICROGRAD + "w = V(3.0)\nloss = w * w\nw.data = 5\nloss.backward()")
+    assert "The .data of w was changed between" in text and "The slip" not in text
+
+
+def test_round_numbers_do_not_lend_an_unknown_bug_a_name(tmp_path):
+    # With each factor's own number for its slope, w·x at w = −x looks like a reversed sign.
+    script = "w, x = V(2.0), V(-2.0)\nloss = w * x\nloss.backward()"
+    assert "None of the usual slips" in checked(tmp_path, student("tape", "?mul") + script)
+
+
 def test_a_backward_that_raises(tmp_path):
     graph = followed(tmp_path, student("slopes", "?crash") + SCRIPT)
     assert not graph.rival.ok and not graph.rival.grads and graph.find("w").grad

@@ -9,7 +9,7 @@ import pytest
 from helpers.own_engines import MICROGRAD, NOTEBOOK, RECURSION, RIGHT, checked, followed, student
 
 from microbp.graph import update
-from microbp.graph.engines import follower
+from microbp.graph.engines import registry
 
 TRAINING = """
 def neuron(gain, x, offset):
@@ -83,6 +83,32 @@ def test_the_engine_in_a_module_beside_the_script(tmp_path):
     assert "a.py:3: loss = w.tanh()" in text
     assert re.search(r"mine.py:\d+: self.grad \+= \(1 - t\) \* out.grad", text)
     assert "mine" not in sys.modules
+
+
+def test_functions_from_a_decorator_and_leaves_of_a_subclass(tmp_path):
+    script = MICROGRAD + (
+        "def with_slope(slope):\n"
+        "    def decorate(f):\n"
+        "        def wrapper(v):\n"
+        "            out = V(f(v.data), (v,))\n"
+        "            def _backward(): v.grad += slope(v.data) * out.grad\n"
+        "            out._backward = _backward\n"
+        "            return out\n"
+        "        return wrapper\n"
+        "    return decorate\n"
+        "@with_slope(math.cos)\n"
+        "def sin(a): return math.sin(a)\n"
+        "erf = with_slope(lambda a: 2 / math.sqrt(math.pi) * math.exp(-a * a))(math.erf)\n"
+        "class Parameter(V): pass\n"
+        "w = Parameter(0.5)\n"
+        "erf(sin(w * w)).backward()\n"
+    )
+    graph = followed(tmp_path, script)
+    assert graph.rival.ok and [str(x.op) for x in graph.operations] == ["erf", "sin", "mul"]
+
+
+def test_an_engine_that_keeps_only_leaves_gradients_at_a_minimum(tmp_path):
+    assert followed(tmp_path, RECURSION + "w = V(0.0)\n(w * w * 2).backward()").rival.ok
 
 
 def test_labels_are_names(tmp_path):
@@ -213,20 +239,15 @@ def test_the_first_pass_that_meets_a_nan(tmp_path):
 
 @pytest.mark.parametrize("style", ["recursion", "closures"])
 def test_a_long_run_lets_go_of_dead_nodes(tmp_path, monkeypatch, style):
-    monkeypatch.setattr(follower, "_FEW", 10)
-    monkeypatch.setattr(follower.Follower, "__init__", _remembering(made := []))
+    sizes, end_pass = [], registry.Registry.end_pass
+    monkeypatch.setattr(registry, "FEW", 10)
+    monkeypatch.setattr(
+        registry.Registry, "end_pass", lambda r: sizes.append(len(r)) or end_pass(r)
+    )
     script = RIGHT[style] + TRAINING.replace("range(3)", "range(12)")
     graph = followed(tmp_path, script, call=12)
     assert graph.rival.ok and [graph.name(w) for w in graph.weights] == ["gain", "offset"]
-    assert len(made[0]._twins) < 6 * len(graph.nodes)
-
-
-def _remembering(made, real=follower.Follower.__init__):
-    def init(self, *arguments):
-        made.append(self)
-        real(self, *arguments)
-
-    return init
+    assert max(sizes) < 6 * sizes[0]
 
 
 def test_the_engine_is_left_as_it_was_and_the_script_does_no_harm(tmp_path):
