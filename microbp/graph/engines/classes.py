@@ -1,5 +1,6 @@
 """The classes of another engine's nodes: how to know one, read it, and listen to it."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Real
@@ -46,8 +47,10 @@ class NodeClasses:
             except Exception:  # a property of a half-made object
                 return False
             self.known.add(kind)
-            self.packages.add(kind.__module__.partition(".")[0])
-            self._contents |= {base: [] for base in kind.__mro__ if base.__module__ != "builtins"}
+            for base in kind.__mro__:
+                if (package := base.__module__.partition(".")[0]) not in sys.stdlib_module_names:
+                    self.packages.add(package)
+                    self._contents[base] = []
         return True
 
     def name_methods(self) -> None:

@@ -8,6 +8,7 @@ from types import CellType, CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
 
 from microbp.graph.engines.classes import replaced
+from microbp.graph.engines.operators import meaning
 from microbp.support.text import printable
 
 _NAMED_BY_CLASS = ("__call__", "apply", "forward")  # as in Tanh.apply(v)
@@ -93,7 +94,8 @@ class FunctionNames:
         if code.co_name in _NAMED_BY_CLASS and code.co_varnames[:1] in (("self",), ("cls",)):
             owner = variables.get(code.co_varnames[0])
             return (owner if isinstance(owner, type) else type(owner)).__name__
-        if code.co_freevars or code.co_name == "<lambda>":  # from a decorator or a factory
+        from_a_factory = code.co_freevars or code.co_name == "<lambda>"
+        if from_a_factory and not meaning(code.co_name):
             for name, function in self._with_code(code, (frame.f_back or frame).f_globals):
                 cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
                 if all(

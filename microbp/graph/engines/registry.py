@@ -47,6 +47,7 @@ class Registry:
             self.unreadable[twin] = node.data
         elif call is not None:
             call.result = number
+            call.rounding = 2.0**29 if getattr(node.data, "itemsize", 8) == 4 else 1.0
         return twin
 
     def twin_if_node(self, x: Any) -> Any:

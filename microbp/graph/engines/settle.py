@@ -149,7 +149,7 @@ def _measure(call: Call, point: Sequence[float], y: float, i: int) -> Measured:
 
     step = 3e-6 * (abs(point[i]) or 1.0)
     estimate = (f(step) - f(-step)) / (2 * step)
-    found = Slice(f, y, abs(y), point[i]).measure(estimate)
+    found = Slice(f, y, abs(y) * call.rounding, point[i]).measure(estimate)
     if found.outcome is Outcome.CORNER and not math.isnan(found.sides[0]):
         left, right = found.sides
         return Measured((left + right) / 2, abs(right - left) / 2)

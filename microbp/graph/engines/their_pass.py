@@ -32,9 +32,7 @@ class Evidence(Rival):
     before: Mapping[Twin, float] = field(default_factory=dict)  # earlier gradients that it added to
     outdated: frozenset[Node] = frozenset()  # leaves that changed since they got such a gradient
     wrong_values: Mapping[Node, float] = field(default_factory=dict)  # with the right results
-    changed: Mapping[Node, float] = field(
-        default_factory=dict
-    )  # `.data` that was set since its use
+    changed: Mapping[Node, float] = field(default_factory=dict)  # with their `.data` now
     cut: Mapping[Node, Call] = field(default_factory=dict)  # leaves made from a node's number
     writes: Mapping[Node, list[Place]] = field(default_factory=dict)  # the lines that set `.grad`
     backward: Place | None = None

@@ -52,6 +52,7 @@ class Call:
     index: int | None = None  # of the node, if the function returned several
     linked: bool = True  # whether the node is known to have been told of its operands
     handed: bool = False  # whether it was given its result, as a constructor is
+    rounding: float = 1.0  # of its result, as a multiple of a Python float's
     dice: Any = None  # the state of `random` at its start
 
     @property
