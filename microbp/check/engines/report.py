@@ -17,7 +17,7 @@ def examined(graph: Graph, notation: str) -> Graph:
     assert isinstance(engine, Evidence)
     held = never_cleared(graph, engine)
     engine = replace(engine, grads={x: g + held.get(x, 0.0) for x, g in engine.grads.items()})
-    graph = replace(graph, rival=engine)
+    graph = replace(graph, rival=engine, stale=graph.stale.difference(held))
     words, fault = Words(graph, notation), find_fault(graph, notation)
     wrongs = [*(fault.sentences if fault else []), *_wrong_values(words, engine)]
     wrongs += [engine.failure] if engine.failure else []

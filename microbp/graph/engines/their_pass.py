@@ -94,19 +94,20 @@ class TheirPass:
         doubts = {nodes[x]: doubt for x, doubt in settler.doubts.items()}  # type: ignore[index]
         grads, before = self._of_this_pass(nodes, doubts)
         held = [x for x in twins if x in before and x.op is None]
+        earlier_passes = self.follower.twins.passes
         evidence = Evidence(
             YOURS, grads,
             doubts=doubts,
             twins={node: twin for twin, node in nodes.items()},
             before=before,
-            outdated=frozenset(nodes[x] for x in held if x.moved_after == self.follower.twins.passes),
+            outdated=frozenset(nodes[x] for x in held if x.moved_after == earlier_passes),
             wrong_values={nodes[x]: right for x, right in settler.wrong_values.items()},
             changed=_changed(nodes),
             cut={nodes[x]: call for x, call in settler.cut},
             writes={nodes[x]: self._writes.get(id(x.node), []) for x in twins},
             backward=self._place,
             failure=_failure(self.error, graph) if self.error else "",
-            number=self.follower.twins.passes + 1,
+            number=earlier_passes + 1,
         )  # fmt: skip
         stale = frozenset(nodes[x] for x in held)
         return replace(graph, rival=evidence, stale=stale, steering=self._steering(nodes))

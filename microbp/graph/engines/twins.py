@@ -3,6 +3,7 @@
 import io
 import math
 import random
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
@@ -95,7 +96,8 @@ class Call:
             return nodes.get(x, x.node)
 
         dice = random.getstate() if self.dice else None
-        with redirect_stdout(io.StringIO()):
+        with redirect_stdout(io.StringIO()), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # a trial may overflow where the script does not
             invocation = self.invocation.replacing(stand_in)
             lent = {x: x.node.data for x in wanted if x not in nodes}
             try:

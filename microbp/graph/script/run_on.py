@@ -75,7 +75,7 @@ class RunOn:
             sys.setprofile(self._on_call)
             yield
         finally:
-            sys.setprofile(profiler)
+            sys.setprofile(profiler if callable(profiler) else None)  # cProfile's is no function
             _listeners().clear()
             Value.data, Value.grad, builtins.print = data, grad, real_print  # type: ignore[misc]
 

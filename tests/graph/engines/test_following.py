@@ -215,8 +215,8 @@ def test_single_precision_and_a_given_seed(tmp_path):
     single = student("functions").replace("float64", "float32")
     script = "w, x = V(0.3), V(19.0)\nloss = (squash(w * x) - x / w) ** 2\nloss.backward({})"
     assert followed(tmp_path, single + script.format("")).rival.ok
-    unknown = single + "Var.wave = squash = method(Exp)\n" + script.replace("19.0", "1.9")
-    assert "differences" in checked(tmp_path, unknown.format("")).partition("check: ok")[2]
+    unknown = "squash = method(Exp)\n" + script.replace("19.0", "1.9").format("")
+    assert "differences" in checked(tmp_path, single + unknown).partition("check: ok")[2]
     assert followed(tmp_path, RECURSION + script.format("0.25")).rival.ok
 
 
