@@ -13,8 +13,8 @@ HEAD, ROW, PAD, MARGIN = 28, 19, 9, 18  # a card's heading and rows; space insid
 NAME, NUMBER, SMALL = 17, 14, 12.5  # type sizes
 KEY = 42  # room for a row's key, such as "value"
 STACK = 8  # how far the sheets of a folded group stick out
-CODE_COLUMNS, GAUGE = 56, 90  # characters in a row of code; the height of a full gauge
-WRONG = "≠ "  # before a rival's number that is not the right one
+CODE_COLUMNS, GAUGE = 56, 140  # characters in a row of code; the height of a full gauge
+WRONG = "✗ "  # before a rival's number that is not the right one
 
 
 class Box(NamedTuple):
@@ -95,11 +95,11 @@ def card_size(card: Card) -> Point:
     if card.shape == "gauge":
         texts = [card.name.base, *card.rows.values()]
         width = max(text_width(text, NUMBER, bold=True) for text in texts)
-        return max(width + PAD, 72), HEAD + GAUGE + ROW * len(card.rows) + 14
+        return max(width + PAD, 72 if card.rows else 28), HEAD + GAUGE + ROW * len(card.rows) + 14
     if card.shape == "code":
         lines = code_lines(card)
         rows = [text_width(f"{key} {text}", SMALL, bold=True) for key, text in card.rows.items()]
-        foot = text_width(card.caption, SMALL) + _bars_width(card) + max(rows) + 16
+        foot = text_width(card.caption, SMALL) + _bars_width(card) + max(rows) + 20
         width = max(foot, *(text_width(line, NUMBER) for line in lines))
         return width + 2 * PAD, 9 + 18 * len(lines) + ROW * len(rows) + 5
     rows = [KEY + text_width(text, NUMBER, key != "value") for key, text in card.rows.items()]
@@ -251,7 +251,7 @@ def _code(card: Card, ink: str, muted: str) -> list[Shape]:
     shapes += [Text(left, top + 18 * i, line, NUMBER, ink) for i, line in enumerate(lines)]
     y = bottom - foot + 1 + ROW / 2
     shapes.append(Text(left, y, card.caption, SMALL, muted))
-    room = max(text_width(text, SMALL, bold=True) for text in card.rows.values()) + 2
+    room = max(text_width(text, SMALL, bold=True) for text in card.rows.values()) + 5
     for i, (key, text) in enumerate(card.rows.items()):
         shapes.append(Text(right - room, y + ROW * i, key, SMALL, muted, "end"))
         shapes.append(Text(right, y + ROW * i, text, SMALL, _ink(text, ink), "end", True, key))
@@ -270,7 +270,9 @@ def _gauge(card: Card, ink: str, muted: str) -> list[Shape]:
     shapes: list[Shape] = [
         Box(x, card.y + HEAD / 2 - 1.5, card.width - 6, card.height - HEAD - 3, "card"),
         Text(x, top + HEAD / 2 + 0.5, card.name.base, NUMBER, ink, "middle", bold=True),
-        _bar(x, base, GAUGE * card.bars[0], 26, "size" if ink == "ink" else ink),
+        _bar(
+            x, base, GAUGE * card.bars[0], 26 if card.rows else 14, "size" if ink == "ink" else ink
+        ),
     ]
     for i, (key, text) in enumerate(card.rows.items()):
         y = base + 3 + ROW * (i + 0.5)
