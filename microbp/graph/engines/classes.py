@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from numbers import Real
+from numbers import Number, Real
 from types import FunctionType
 from typing import Any
 
@@ -42,9 +42,9 @@ class NodeClasses:
         kind = type(x)
         if kind not in self.known:
             try:
-                if not (hasattr(x, "data") and (hasattr(x, "grad") or hasattr(x, "backward"))):
+                if not _is_node(x):
                     return False
-            except Exception:  # a property of a half-made object
+            except Exception:  # it has no `.data`, or a property fails while it is half made
                 return False
             self.known.add(kind)
             for base in kind.__mro__:
@@ -92,6 +92,13 @@ class NodeClasses:
                     delattr(kind, method)
                 else:
                     setattr(kind, method, real)
+
+
+def _is_node(x: Any) -> bool:
+    """A trainer may have `.data` and a `backward` too. An array's node is admitted to be refused."""
+    if isinstance(data := x.data, Number):
+        return hasattr(x, "grad") or hasattr(x, "backward")
+    return hasattr(data, "shape") and hasattr(x, "grad")
 
 
 def _is_telling(name: str) -> bool:

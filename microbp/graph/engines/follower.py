@@ -56,23 +56,24 @@ class Follower:
         self.stranger: type | None = None  # a class with a `backward` that could not be followed
         self._lines, self._is_users, self._on_backward = lines, cache(is_users), on_backward
         self._depth = 0  # of operators that are running
-        self._resting = False  # while the engine does anything but compute
+        self.resting = False  # while the engine does anything but compute
 
     def note_reading(self, node: Any, chooses: bool) -> None:
         twin = self.twins.get(node)
-        if twin is not None and not self._depth and not self._resting:
+        if twin is not None and not self._depth and not self.resting:
             number = number_in(object.__getattribute__(node, "data"))
             self.readings.append(Reading(twin, number or 0.0, next(clock), chooses))
 
     def enter(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if self._resting:
+        if self.resting:
             return None
         code = frame.f_code
         name, known = code.co_name, self.classes.known
         if name == "backward" and not self._depth and (trace := self._backward(frame)):
             return trace
         if name == "__init__" and self._may_make_a_node(frame):
-            return self._follow(frame, None)
+            is_node = type(first_argument(frame)) in known
+            return self._follow(frame, None if is_node else self._lines)
         if name == "__init__" and self._is_model(frame):
             return self._mark_weights
         if known and name in _ONLY_LOOK and type(first_argument(frame)) in known:
@@ -153,14 +154,14 @@ class Follower:
 
     def _rest(self, frame: FrameType, ending: Ending) -> Trace:
         """Follow nothing until this frame ends."""
-        self._resting, frame.f_trace_lines, raised = True, False, None
+        self.resting, frame.f_trace_lines, raised = True, False, None
 
         def trace(frame: FrameType, event: str, argument: Any) -> Any:
             nonlocal raised
             if event == "exception":
                 raised = argument[1].with_traceback(argument[2])
             elif event == "return":  # which comes too when an exception leaves the frame
-                self._resting = False
+                self.resting = False
                 last = opcode.opname[frame.f_code.co_code[frame.f_lasti]]
                 ending(None if last.startswith("RETURN") else raised)
             return trace

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from microbp import ops
+from microbp.backward import topological
 from microbp.graph.engines.twins import Call, Twin
 from microbp.ops import Op
 from microbp.support.slopes import Outcome, Slice
@@ -22,7 +23,7 @@ class Measured(NamedTuple):
 
 class Settler:
     def __init__(self) -> None:
-        self.doubts: dict[Value, float] = {}
+        self.doubts: dict[Twin, float] = {}
         self.wrong_values: dict[Twin, float] = {}  # with what the result should have been
         self.cut: list[tuple[Twin, Call]] = []  # leaves that were made from other nodes' numbers
         self.by_hand: list[Twin] = []  # nodes that no function computed
@@ -32,20 +33,20 @@ class Settler:
 
     def behind(self, output: Twin) -> list[Twin]:
         """The twins, in forward order. On the way it tells operations from new leaves."""
-        twins, seen = [output], {output}
-        for twin in twins:
-            if (call := twin.call) is not None and call.meaning is None:
-                if not self._passes_gradients(call):
-                    self.cut += [] if _ignores_operands(call) else [(twin, call)]
-                    twin.call, twin.operands = None, ()
-                elif call.handed and _ignores_operands(call):
-                    self.by_hand.append(twin)
-            elif call is not None and call.meaning and call.meaning.op is ops.detach:
-                twin.operands = ()
-            fresh = [x for x in dict.fromkeys(twin.operands) if type(x) is Twin and x not in seen]
-            seen.update(fresh)
-            twins += fresh
-        return sorted(twins, key=lambda twin: twin.order)
+        twins: list[Any] = topological(output, stop=self._is_leaf)  # type: ignore[arg-type]
+        return twins
+
+    def _is_leaf(self, twin: Twin) -> bool:
+        if (call := twin.call) is None:
+            return True
+        if call.meaning is not None:
+            twin.operands = () if call.meaning.op is ops.detach else twin.operands
+        elif not self._passes_gradients(call):
+            self.cut += [] if _ignores_operands(call) else [(twin, call)]
+            twin.call, twin.operands = None, ()
+        elif call.handed and _ignores_operands(call):
+            self.by_hand.append(twin)
+        return not twin.operands
 
     def _passes_gradients(self, call: Call) -> bool:
         """`Value(p.data - lr * p.grad)` looks like an op from outside, but is a new leaf."""

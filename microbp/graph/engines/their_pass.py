@@ -4,7 +4,7 @@ import math
 import sys
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from types import FrameType
@@ -15,7 +15,7 @@ from microbp.graph.engines.classes import gradient_in, number_in
 from microbp.graph.engines.follower import Follower
 from microbp.graph.engines.frames import Invocation, Place
 from microbp.graph.engines.settle import Settler
-from microbp.graph.engines.twins import Call, Twin
+from microbp.graph.engines.twins import Call, Twin, with_insides
 from microbp.graph.graph import Graph
 from microbp.graph.node import Node
 from microbp.graph.rival import YOURS, Rival
@@ -32,7 +32,7 @@ class Evidence(Rival):
     before: Mapping[Twin, float] = field(default_factory=dict)  # earlier gradients that it added to
     outdated: frozenset[Node] = frozenset()  # leaves that changed since they got such a gradient
     wrong_values: Mapping[Node, float] = field(default_factory=dict)  # with the right results
-    changed: Mapping[Node, float] = field(default_factory=dict)  # with their `.data` now
+    changed: Sequence[Node] = ()  # leaves whose `.data` was set between their use and this pass
     cut: Mapping[Node, Call] = field(default_factory=dict)  # leaves made from a node's number
     writes: Mapping[Node, list[Place]] = field(default_factory=dict)  # the lines that set `.grad`
     backward: Place | None = None
@@ -48,7 +48,7 @@ class TheirPass:
         self.follower, self.output = follower, output
         self._place = Place(frame.f_code.co_filename, frame.f_code.co_firstlineno)
         self._seed = _seed(output, frame)
-        self._twins = _all_behind(output)
+        self._twins = with_insides(output)
         self._before = self._gradients()
         self._writes: dict[int, list[Place]] = defaultdict(list)
         self._listening = ExitStack()
@@ -56,9 +56,8 @@ class TheirPass:
 
     def _gradients(self) -> dict[Twin, float]:
         """A node that does not ask for a gradient has none to compare."""
-        nodes = (
-            x for x in self._twins if x.node is not None and x not in self.follower.twins.unreadable
-        )
+        unreadable = self.follower.twins.unreadable
+        nodes = (x for x in self._twins if x.node is not None and x not in unreadable)
         grads = ((x, gradient_in(x.node)) for x in nodes if getattr(x.node, "requires_grad", True))
         return {x: grad for x, grad in grads if grad is not None}
 
@@ -91,7 +90,7 @@ class TheirPass:
             raise _made_by_hand(settler.by_hand[0], freeze)
         graph = freeze(self.output)
         nodes = dict(zip(twins, graph.nodes, strict=True))
-        doubts = {nodes[x]: doubt for x, doubt in settler.doubts.items()}  # type: ignore[index]
+        doubts = {nodes[x]: doubt for x, doubt in settler.doubts.items()}
         grads, before = self._of_this_pass(nodes, doubts)
         held = [x for x in twins if x in before and x.op is None]
         earlier_passes = self.follower.twins.passes
@@ -165,21 +164,9 @@ class TheirPass:
         return frozenset(found | {nodes[x] for x in behind if x in nodes})
 
 
-def _changed(nodes: dict[Twin, Node]) -> dict[Node, float]:
+def _changed(nodes: dict[Twin, Node]) -> list[Node]:
     leaves = [x for x in nodes if x.op is None and x.node is not None]
-    now = {nodes[x]: number_in(x.node.data) for x in leaves}
-    return {leaf: a for leaf, a in now.items() if a is not None and repr(a) != repr(leaf.value)}
-
-
-def _all_behind(output: Twin) -> list[Twin]:
-    """With the twins inside operators."""
-    twins, seen = [output], {output}
-    for twin in twins:
-        for x in (*twin.operands, twin.inside):
-            if type(x) is Twin and x not in seen:
-                seen.add(x)
-                twins.append(x)
-    return twins
+    return [nodes[x] for x in leaves if repr(number_in(x.node.data)) != repr(nodes[x].value)]
 
 
 def _seed(output: Twin, frame: FrameType) -> float:

@@ -39,6 +39,17 @@ class Twin(Value):
         return self.call.meaning.op if self.call and self.call.meaning else None
 
 
+def with_insides(output: Twin) -> list[Twin]:
+    """The twins behind this one in forward order, with those inside operators."""
+    twins, seen = [output], {output}
+    for twin in twins:
+        for x in (*twin.operands, twin.inside):
+            if type(x) is Twin and x not in seen:
+                seen.add(x)
+                twins.append(x)
+    return sorted(twins, key=lambda twin: twin.order)
+
+
 @dataclass(eq=False, slots=True)
 class Call:
     """One use of an operator or a function that made a node. It can be made again."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from microbp.backward import topological
 from microbp.graph.engines.classes import attributes
-from microbp.graph.engines.twins import Twin
+from microbp.graph.engines.twins import Twin, with_insides
 from microbp.graph.graph import Graph
 from microbp.graph.node import Node
 from microbp.graph.values import freeze
@@ -19,14 +19,8 @@ def unfolded(output: Twin, as_searched: bool = False) -> tuple[Graph, dict[Twin,
 
     `as_searched` puts each node's operands in the order of the set that the engine keeps them in.
     """
-    twins, seen = [output], {output}
-    for twin in twins:
-        parts = [twin.inside] if twin.inside is not None else twin.operands
-        fresh = [x for x in dict.fromkeys(parts) if type(x) is Twin and x not in seen]
-        seen.update(fresh)
-        twins += fresh
     values: dict[Any, Value] = {}
-    for twin in sorted(twins, key=lambda twin: twin.order):
+    for twin in with_insides(output):
         if twin.inside is not None:
             values[twin] = values[twin.inside]
         elif (call := twin.call) is None or twin.rule is None or not twin.operands:
@@ -36,7 +30,7 @@ def unfolded(output: Twin, as_searched: bool = False) -> tuple[Graph, dict[Twin,
             if as_searched:
                 _reorder(values[twin], twin)
     graph = freeze(topological(values[output]))
-    return graph, {twin: graph.find(value) for twin, value in values.items()}
+    return graph, {twin: graph.find(value) for twin, value in values.items() if value in graph}
 
 
 def _reorder(value: Value, twin: Twin) -> None:

@@ -122,7 +122,8 @@ class _Script:
                 self._unfinished(sys.exc_info()[1] or RecursionError())
 
     def _backward(self, output: Value, caller: FrameType) -> None:
-        if self.graph is not None or not is_users(caller.f_code.co_filename):
+        wrapped = self.follower.resting  # in the backward() of a class that is built on Value
+        if self.graph is not None or wrapped or not is_users(caller.f_code.co_filename):
             return self._real_backward(output)
         self.calls += 1
         if self.calls == self.call or (self.call is None and _meets_nan(output)):

@@ -111,6 +111,18 @@ def test_an_engine_that_keeps_only_leaves_gradients_at_a_minimum(tmp_path):
     assert followed(tmp_path, RECURSION + "w = V(0.0)\n(w * w * 2).backward()").rival.ok
 
 
+def test_a_trainer_with_data_and_a_backward_is_no_engine(command):
+    script = (
+        "class Trainer:\n"
+        "    def __init__(self):\n"
+        "        self.data = [1.0, 2.0]\n"
+        "        self.w = V(0.5)\n"
+        "    def backward(self): sum(self.w * x for x in self.data).backward()\n"
+        "Trainer().backward()\n"
+    )
+    assert command("check a.py", script).startswith("Gradient check: ok")
+
+
 def test_labels_are_names(tmp_path):
     script = "a = V(2.0, label='α'); b = a * a; b.label = 'area'\nb.backward()"
     graph = followed(tmp_path, NOTEBOOK + script)
