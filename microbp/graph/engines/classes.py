@@ -95,7 +95,7 @@ class NodeClasses:
 
 
 def _is_node(x: Any) -> bool:
-    """A trainer may have `.data` and a `backward` too. An array's node is admitted to be refused."""
+    """A trainer may have `.data` and a `backward` too. A tensor is let in, to be refused."""
     if isinstance(data := x.data, Number):
         return hasattr(x, "grad") or hasattr(x, "backward")
     return hasattr(data, "shape") and hasattr(x, "grad")
