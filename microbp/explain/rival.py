@@ -1,10 +1,11 @@
 """Sets a rival pass beside the right one, in the frames of any view."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from microbp.explain.formulas import Line, note
-from microbp.explain.frames import Frame, Phase
+from microbp.explain.frames import Frame
 from microbp.explain.writing import Writer
 from microbp.graph import Node, Update
 from microbp.graph.contrast import Contrast, digits_apart
@@ -18,12 +19,11 @@ _BY_NEURON = ("neurons", "matrices")  # these views find each δ, and each weigh
 def with_rival(
     frames: Sequence[Frame], write: Writer, update: Update | None, view: str
 ) -> Sequence[Frame]:
-    """The frames with the rival's numbers in them, and a last one that sums up."""
+    """The frames with the rival's numbers in them, and one that sums up before the update."""
     if write.graph.rival is None or view == "symbols":  # a derivation has no numbers to compare
         return frames
     lines = RivalLines(write, update, view in _BY_NEURON)
-    phase: Phase = "update" if update else "backward"
-    return _Beside(frames, lines, [Frame(phase, lines.title, lines.summary())])
+    return _Beside(frames, lines, Frame("backward", lines.title, lines.summary()))
 
 
 class RivalLines:
@@ -36,7 +36,7 @@ class RivalLines:
 
     def beside(self, frame: Frame) -> Frame:
         if (inside := frame.inside) is not None:
-            frame = frame._replace(inside=lambda: _Beside(inside(), self, []))
+            frame = frame._replace(inside=lambda: _Beside(inside(), self, None))
         if frame.phase == "update" and self.update:
             moved = [
                 w for w in frame.nodes if w in self.update.weights and w in self.contrast.wrong
@@ -112,14 +112,19 @@ def _not(theirs: float, right: float, digits: int) -> str:
 class _Beside(Sequence[Frame]):
     """It writes a frame only when that is asked for, as the views of long passes do."""
 
-    def __init__(self, frames: Sequence[Frame], lines: RivalLines, last: list[Frame]) -> None:
-        self.frames, self.lines, self.last = frames, lines, last
+    def __init__(self, frames: Sequence[Frame], lines: RivalLines, summary: Frame | None) -> None:
+        self.frames, self.lines, self.summary = frames, lines, summary
+        self.at = len(frames)  # where the summary stands
+        if summary and lines.update:
+            self.at = bisect_left(frames, True, key=lambda frame: frame.phase == "update")
 
     def __len__(self) -> int:
-        return len(self.frames) + len(self.last)
+        return len(self.frames) + (self.summary is not None)
 
     def __getitem__(self, key: Any) -> Any:
         index = range(len(self))[key]
         if isinstance(index, range):
             return [self[i] for i in index]
-        return self.lines.beside(self.frames[index]) if index < len(self.frames) else self.last[0]
+        if index == self.at:
+            return self.summary
+        return self.lines.beside(self.frames[index - (index > self.at)])

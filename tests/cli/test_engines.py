@@ -1,5 +1,7 @@
 """The commands on a script's own engine, and with --slip."""
 
+import base64
+import gzip
 import re
 from pathlib import Path
 
@@ -109,4 +111,6 @@ def test_a_slip_that_cannot_be_shown(command, options, phrase):
 def test_pictures_and_pages_mark_the_wrong_number(mine, tmp_path, line, wrong):
     mine(line)
     text = next(tmp_path.glob("a.*")).read_text("utf-8")
+    if packed := re.search(r'id="data"[^>]*>([^<]+)', text):
+        text = gzip.decompress(base64.b64decode(packed[1])).decode()
     assert re.search(f"✗ −?{wrong}", text) and "The two passes part at" in text
