@@ -10,7 +10,6 @@ import math
 import opcode
 import random
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from types import FrameType
 from typing import Any, NamedTuple
@@ -74,8 +73,6 @@ class Follower:
         if name == "__init__" and self._may_make_a_node(frame):
             is_node = type(first_argument(frame)) in known
             return self._follow(frame, None if is_node else self._lines)
-        if name == "__init__" and self._is_model(frame):
-            return self._mark_weights
         if known and name in _ONLY_LOOK and type(first_argument(frame)) in known:
             if name in _COMPARISONS:
                 for x in frame.f_locals.values():
@@ -96,19 +93,6 @@ class Follower:
             return not any(base.__module__.startswith("microbp.") for base in kind.__mro__)
         sets = frame.f_code.co_names + frame.f_code.co_varnames
         return "grad" in sets and self._is_users(frame.f_globals.get("__file__") or "")
-
-    def _is_model(self, frame: FrameType) -> bool:
-        """Whether it builds a network that came with the engine, as micrograd's MLP does."""
-        if self._is_users(frame.f_code.co_filename) or package_of(frame) == "microbp":
-            return False
-        return not self._depth and hasattr(type(first_argument(frame)), "parameters")
-
-    def _mark_weights(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if event == "return" and package_of(frame) in self.classes.packages:
-            with suppress(Exception):  # a subclass may not have finished setting itself up
-                for node in first_argument(frame).parameters():
-                    self.twins.twin(node).role = "weight"
-        return self._mark_weights
 
     def _is_function(self, frame: FrameType) -> bool:
         code = frame.f_code
