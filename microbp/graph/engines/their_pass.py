@@ -89,6 +89,10 @@ class TheirPass:
         if settler.by_hand:
             raise _made_by_hand(settler.by_hand[0], freeze)
         graph = freeze(self.output)
+        if _is_plain_network(graph):
+            for w in graph.weights:  # without a label, it gets the textbook's name
+                twins[w.order].label, twins[w.order].role = "", "weight"
+            graph = freeze(self.output)
         nodes = dict(zip(twins, graph.nodes, strict=True))
         doubts = {nodes[x]: doubt for x, doubt in settler.doubts.items()}
         grads, before = self._of_this_pass(nodes, doubts)
@@ -162,6 +166,13 @@ class TheirPass:
                     found.add(nodes[twin])
         behind: list[Any] = topological(*aside, stop=nodes.__contains__)
         return frozenset(found | {nodes[x] for x in behind if x in nodes})
+
+
+def _is_plain_network(graph: Graph) -> bool:
+    """Whether all the weights are neurons', with names like model.layers[0].neurons[1].w[2]."""
+    if not graph.weights or any(str(w.label).count(".") < 3 for w in graph.weights):
+        return False
+    return {w for unit in graph.neurons for w in unit.parameters}.issuperset(graph.weights)
 
 
 def _changed(nodes: dict[Twin, Node]) -> list[Node]:

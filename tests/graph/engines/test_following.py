@@ -75,6 +75,7 @@ def test_micrograds_own_network(tmp_path):
     graph = followed(tmp_path, script)
     assert graph.rival.ok and not graph.rival.notes
     assert (len(graph.weights), graph.samples, len(graph.neurons)) == (13, 4, 16)
+    assert [graph.name(w) for w in graph.weights[:3]] == ["w_d1q1", "w_d2q1", "b_q1"]
 
 
 def test_the_engine_in_a_module_beside_the_script(tmp_path):
