@@ -1,7 +1,7 @@
 """Why another engine's gradients differ from the right ones: the slip, or else the place.
 
 A slip is named only if running it gives all of the engine's own numbers. With round numbers that
-can happen by chance, so where the engine is at hand, trials of its operations must agree too.
+can happen by chance, so trials of its operations must agree too.
 """
 
 import math
@@ -15,7 +15,6 @@ from microbp.graph import Contrast, Graph, Node, Words
 from microbp.graph.contrast import digits_apart
 from microbp.graph.engines import Call, Evidence, Twin
 from microbp.graph.engines.unfolded import unfolded
-from microbp.graph.rival import Rival
 from microbp.support.text import figure, listing, printable, show_call
 
 # An engine knows nothing of layers, so it cannot make the slips that mix them up.
@@ -33,14 +32,12 @@ class Fault(NamedTuple):
 
 
 def find_fault(graph: Graph, notation: str = "lecture") -> Fault | None:
-    """What is wrong with `graph.rival`, if its gradients differ anywhere."""
+    """What is wrong with the engine that a script ran on, if its gradients differ anywhere."""
     contrast = Contrast(graph, notation)
     rival, words, first = contrast.rival, contrast.words, contrast.first
+    assert isinstance(rival, Evidence)
     if first is None:
         return None
-    if not isinstance(rival, Evidence):
-        slips = name_slips(graph, rival.grads, slips=ENGINE_SLIPS)
-        return _by_numbers(words, rival, first, slips)
     if first is graph.output:
         return _by_numbers(words, rival, first, _slips(graph, rival, ENGINE_SLIPS))
 
@@ -65,7 +62,7 @@ def find_fault(graph: Graph, notation: str = "lecture") -> Fault | None:
     return fault
 
 
-def _by_numbers(words: Words, rival: Rival, first: Node, slips: list[WrongPass]) -> Fault:
+def _by_numbers(words: Words, rival: Evidence, first: Node, slips: list[WrongPass]) -> Fault:
     """If just one node sends to `first`, its local derivative follows from the two gradients."""
     sentences, senders = _slip_sentences(slips), words.graph.consumers(first)
     if slips or len(senders) != 1 or not rival.grads.get(node := senders[0]):
@@ -106,7 +103,7 @@ def _slips_elsewhere(twin: Twin) -> list[str]:
     trial = alone(twin, numbers)
     if trial is None or trial[0].rival is None or not math.isfinite(trial[0].output.value):
         return list(_OF_A_RULE)
-    fitting = name_slips(trial[0], trial[0].rival.grads, slips=_OF_A_RULE)
+    fitting = name_slips(trial[0], trial[0].rival.grads, slips=_OF_A_RULE, layers=False)
     return [wrong.slip.id for wrong in fitting]
 
 
@@ -121,6 +118,7 @@ def _slips(graph: Graph, engine: Evidence, possible: list[str]) -> list[WrongPas
             {nodes[x]: grad for x, grad in theirs.items() if x in nodes},
             earlier={nodes[x]: grad for x, grad in earlier.items() if x in nodes},
             slips=slips,
+            layers=False,
         )
         if found:
             return found

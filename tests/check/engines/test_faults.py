@@ -1,15 +1,12 @@
 """Bugs planted in engines and scripts: each slip is named, and no other bug gets a name."""
 
 import re
-from dataclasses import replace
 
 import pytest
 from helpers import students
 from helpers.own_engines import MICROGRAD, NOTEBOOK, RECURSION, RIGHT, checked, followed, student
 
-from microbp import Value, snapshot
 from microbp.check.engines import ENGINE_SLIPS, find_fault
-from microbp.graph.rival import YOURS, Rival
 
 # It uses every op of the students' engines, and several nodes more than once.
 SCRIPT = """
@@ -184,13 +181,3 @@ def test_a_backward_gets_as_much_stack_as_it_would_by_itself(tmp_path, depth, ok
     graph = followed(tmp_path, MICROGRAD + script)
     assert graph.find("w").grad == depth + 1 and graph.rival.ok == ok
     assert ok or "1,500 operations deep" in graph.rival.notes[0]
-
-
-def test_any_rival_can_be_examined():
-    w = Value(0.5, label="w")
-    graph = snapshot((w.tanh() * 3).named("J"))
-    right = {node: node.grad for node in graph.nodes}
-    assert find_fault(replace(graph, rival=Rival(YOURS, right))) is None
-    fault = find_fault(replace(graph, rival=Rival(YOURS, right | {graph.find(w): 0.6})))
-    assert (fault.node, fault.slips, fault.sender) == (graph.find(w), [], graph.nodes[1])
-    assert "seems to use the local derivative ∂v1/∂w = 0.2 in place" in fault.sentences[-1]
