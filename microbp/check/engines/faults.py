@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from microbp.check.engines.trials import Misstep, alone, innermost_wrong, try_senders
-from microbp.check.slips import SLIPS, WrongPass, name_slips
+from microbp.check.slips import SLIPS, WrongPass, name_slips, wrong_passes
 from microbp.graph import Contrast, Graph, Node, Words
 from microbp.graph.contrast import digits_apart
 from microbp.graph.engines import Call, Evidence, Twin
@@ -53,6 +53,11 @@ def find_fault(graph: Graph, notation: str = "lecture") -> Fault | None:
             "backward(), and an engine that reads it going back gets the new number. Update only "
             "after backward()."
         )
+    elif not fault.slips and first in rival.preset:
+        fault.sentences.append(
+            f"The .grad of {words.name(first)} was {figure(rival.preset[first])} before any pass "
+            "had reached it. It must start at 0."
+        )
     elif all_right and not fault.slips:
         fault.sentences.append(
             f"Each by itself, the operations that use {words.name(first)} are right. So look at "
@@ -94,17 +99,30 @@ def _in_an_operation(words: Words, engine: Evidence, first: Node, misstep: Misst
 
 
 def _slips_elsewhere(twin: Twin) -> list[str]:
-    """The slips of a rule that fit this operation at another point, where no number is round."""
+    """The slips of a rule that fit this operation at two more points, one on each side of 0."""
     assert twin.call is not None
-    numbers = [
-        (a or 0.3) * (1.137 + 0.071 * (i % 7)) if type(x) is Twin else a
-        for i, (x, a) in enumerate(zip(twin.call.operands, twin.call.numbers, strict=True))
-    ]
-    trial = alone(twin, numbers)
-    if trial is None or trial[0].rival is None or not math.isfinite(trial[0].output.value):
-        return list(_OF_A_RULE)
-    fitting = name_slips(trial[0], trial[0].rival.grads, slips=_OF_A_RULE, layers=False)
-    return [wrong.slip.id for wrong in fitting]
+    left = list(_OF_A_RULE)
+    for side in (1, -1):
+        numbers = [
+            side * (0.613 + 0.271 * (i % 5)) if type(x) is Twin else x
+            for i, x in enumerate(twin.call.operands)
+        ]
+        trial = alone(twin, numbers)
+        if trial is None or not math.isfinite((graph := trial[0]).output.value):
+            continue
+        assert graph.rival is not None
+        if graph.rival.disagreements(graph.nodes):
+            fitting = name_slips(graph, graph.rival.grads, slips=left, layers=False)
+            left = [wrong.slip.id for wrong in fitting]
+        else:  # the engine is right here, so only a slip that does not show here can be its own
+            passes = wrong_passes(graph, left)
+            showing = {p.slip.id for p in passes if _moves_a_leaf(p, graph)}
+            left = [name for name in left if name not in showing]
+    return left
+
+
+def _moves_a_leaf(wrong: WrongPass, graph: Graph) -> bool:
+    return any(wrong.grads[leaf] != (leaf.grad or 0.0) for leaf in graph.leaves)
 
 
 def _slips(graph: Graph, engine: Evidence, possible: list[str]) -> list[WrongPass]:
@@ -130,9 +148,15 @@ def _shapes(
 ) -> Iterator[tuple[Graph, dict[Twin, Node], list[str]]]:
     """The graph as it is shown, and then as the engine has it, each with the slips to try."""
     yield graph, {twin: node for node, twin in engine.twins.items()}, slips
-    for as_searched, some in ((False, slips), (True, [s for s in slips if s in _OF_THE_ORDER])):
+    output, in_order = engine.twins[graph.output], [s for s in slips if s in _OF_THE_ORDER]
+    for unused, as_searched, some in (
+        ((), False, slips),
+        ((), True, in_order),
+        # A tape also sends gradients back from nodes that the output does not depend on.
+        (engine.unused, False, slips if engine.unused else []),
+    ):
         if some:
-            shape, nodes = unfolded(engine.twins[graph.output], as_searched)
+            shape, nodes = unfolded(output, unused, as_searched)
             right = {node: nodes[x].grad or 0.0 for node, x in engine.twins.items() if x in nodes}
             same = not replace(engine, grads=right).disagreements(graph.nodes)
             if same and len(right) == len(graph.nodes):

@@ -2,6 +2,7 @@
 
 import gc
 import math
+from collections.abc import Iterator
 from typing import Any
 
 from microbp.graph.engines.classes import NodeClasses, number_in
@@ -22,6 +23,9 @@ class Registry:
 
     def __len__(self) -> int:
         return len(self._twins)
+
+    def __iter__(self) -> Iterator[Twin]:
+        return iter(self._twins.values())
 
     def get(self, node: Any) -> Twin | None:
         return self._twins.get(id(node))

@@ -30,6 +30,8 @@ class Evidence(Rival):
 
     twins: Mapping[Node, Twin] = field(default_factory=dict)
     before: Mapping[Twin, float] = field(default_factory=dict)  # earlier gradients that it added to
+    preset: Mapping[Node, float] = field(default_factory=dict)  # such gradients, from no pass
+    unused: Sequence[Twin] = ()  # operations of this forward pass that do not lead to its output
     outdated: frozenset[Node] = frozenset()  # leaves that changed since they got such a gradient
     wrong_values: Mapping[Node, float] = field(default_factory=dict)  # with the right results
     changed: Sequence[Node] = ()  # leaves whose `.data` was set between their use and this pass
@@ -49,7 +51,7 @@ class TheirPass:
         self._place = Place(frame.f_code.co_filename, frame.f_code.co_firstlineno)
         self._seed = _seed(output, frame)
         self._twins = with_insides(output)
-        self._before = self._gradients()
+        self._before = {x: g for x, g in self._gradients().items() if g and x is not output}
         self._writes: dict[int, list[Place]] = defaultdict(list)
         self._listening = ExitStack()
         self._listening.enter_context(follower.classes.listening("__setattr__", self._on_write))
@@ -103,6 +105,8 @@ class TheirPass:
             doubts=doubts,
             twins={node: twin for twin, node in nodes.items()},
             before=before,
+            preset={nodes[x]: g for x, g in self._before.items() if x in nodes and x not in before},
+            unused=self._unused(),
             outdated=frozenset(nodes[x] for x in held if x.moved_after == earlier_passes),
             wrong_values={nodes[x]: right for x, right in settler.wrong_values.items()},
             changed=_changed(nodes),
@@ -114,6 +118,10 @@ class TheirPass:
         )  # fmt: skip
         stale = frozenset(nodes[x] for x in held)
         return replace(graph, rival=evidence, stale=stale, steering=self._steering(nodes))
+
+    def _unused(self) -> list[Twin]:
+        used, times = set(self._twins), range(self.follower.last_pass, self.output.order)
+        return [x for x in self.follower.twins if x.call and x.order in times and x not in used]
 
     def _refuse_unreadable(self) -> None:
         for twin in self._twins:
@@ -133,7 +141,7 @@ class TheirPass:
         """The gradients without what the leaves held before; and what was held, if it counts."""
         after = {nodes[x]: grad for x, grad in self._after.items() if x in nodes}
         order = list(nodes.values())
-        before = {x: grad for x, grad in self._before.items() if grad and x is not self.output}
+        before = {x: grad for x, grad in self._before.items() if x.order < self.follower.last_pass}
         alone = dict(after)
         for twin, held in before.items():
             if twin in nodes and (node := nodes[twin]) in after and node.op is None:

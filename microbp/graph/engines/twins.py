@@ -39,9 +39,9 @@ class Twin(Value):
         return self.call.meaning.op if self.call and self.call.meaning else None
 
 
-def with_insides(output: Twin) -> list[Twin]:
-    """The twins behind this one in forward order, with those inside operators."""
-    twins, seen = [output], {output}
+def with_insides(*outputs: Twin) -> list[Twin]:
+    """The twins behind these in forward order, with those inside operators."""
+    twins, seen = list(outputs), set(outputs)
     for twin in twins:
         for x in (*twin.operands, twin.inside):
             if type(x) is Twin and x not in seen:

@@ -3,6 +3,7 @@
 Some slips give other numbers there than on the graph that is shown.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from microbp.backward import topological
@@ -14,13 +15,15 @@ from microbp.graph.values import freeze
 from microbp.value import Value, record
 
 
-def unfolded(output: Twin, as_searched: bool = False) -> tuple[Graph, dict[Twin, Node]]:
-    """The graph, and each twin's node in it.
+def unfolded(
+    output: Twin, unused: Sequence[Twin], as_searched: bool
+) -> tuple[Graph, dict[Twin, Node]]:
+    """The graph, and each twin's node in it. The `unused` twins come into it too.
 
     `as_searched` puts each node's operands in the order of the set that the engine keeps them in.
     """
     values: dict[Any, Value] = {}
-    for twin in with_insides(output):
+    for twin in with_insides(output, *unused):
         if twin.inside is not None:
             values[twin] = values[twin.inside]
         elif (call := twin.call) is None or twin.rule is None or not twin.operands:
@@ -29,7 +32,7 @@ def unfolded(output: Twin, as_searched: bool = False) -> tuple[Graph, dict[Twin,
             values[twin] = record(twin.rule, *map(values.get, call.operands, call.operands))
             if as_searched:
                 _reorder(values[twin], twin)
-    graph = freeze(topological(values[output]))
+    graph = freeze(topological(*(values[x] for x in (output, *unused))))
     return graph, {twin: graph.find(value) for twin, value in values.items() if value in graph}
 
 

@@ -167,6 +167,23 @@ def test_round_numbers_do_not_lend_an_unknown_bug_a_name(tmp_path):
     assert "None of the usual slips" in checked(tmp_path, student("tape", "?mul") + script)
 
 
+def test_a_rule_that_is_wrong_on_one_side_only_gets_no_name(tmp_path):
+    script = "w = V(-2.0)\nloss = w**2\nloss.backward()"
+    assert "None of the usual slips" in checked(tmp_path, student("slopes", "?pow") + script)
+
+
+def test_gradients_that_start_at_1_are_not_stale(tmp_path):
+    script = "w = V(2.0)\nloss = w * 3\nloss.backward()"
+    text = checked(tmp_path, student("closures", "?starts-at-1") + script)
+    assert "It must start at 0" in text and "The slip" not in text
+
+
+@pytest.mark.parametrize("bug", ["overwrite", "no-upstream"])
+def test_a_tape_with_nodes_that_the_loss_does_not_use(tmp_path, bug):
+    script = SCRIPT.replace("h = squash(s)", "aside = w * b\nh = squash(s)")
+    assert slips_in(followed(tmp_path, student("tape", bug) + script)) == [bug]
+
+
 def test_a_backward_that_raises(tmp_path):
     graph = followed(tmp_path, student("slopes", "?crash") + SCRIPT)
     assert not graph.rival.ok and not graph.rival.grads and graph.find("w").grad
