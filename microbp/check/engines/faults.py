@@ -21,6 +21,7 @@ from microbp.support.text import figure, listing, printable, show_call
 ENGINE_SLIPS = [s for s in SLIPS if s not in ("updated-weights", "no-transpose", "wrong-layer")]
 _OF_A_RULE = ("sum-for-mean", "sign", "factor", "no-slope", "slope-of-output")
 _OF_THE_ORDER = ("overwrite", "order", "revisit")  # their numbers depend on it
+_FROM_UNUSED = ("overwrite", "no-upstream")  # with these, a node with no gradient does harm
 
 
 class Fault(NamedTuple):
@@ -153,7 +154,7 @@ def _shapes(
         ((), False, slips),
         ((), True, in_order),
         # A tape also sends gradients back from nodes that the output does not depend on.
-        (engine.unused, False, slips if engine.unused else []),
+        (engine.unused, False, [s for s in slips if engine.unused and s in _FROM_UNUSED]),
     ):
         if some:
             shape, nodes = unfolded(output, unused, as_searched)

@@ -18,7 +18,7 @@ from microbp.value import Value, record
 def unfolded(
     output: Twin, unused: Sequence[Twin], as_searched: bool
 ) -> tuple[Graph, dict[Twin, Node]]:
-    """The graph, and each twin's node in it. The `unused` twins come into it too.
+    """The graph, and each twin's node. The `unused` twins hang from the output by closed gates.
 
     `as_searched` puts each node's operands in the order of the set that the engine keeps them in.
     """
@@ -32,7 +32,11 @@ def unfolded(
             values[twin] = record(twin.rule, *map(values.get, call.operands, call.operands))
             if as_searched:
                 _reorder(values[twin], twin)
-    graph = freeze(topological(*(values[x] for x in (output, *unused))))
+    top, hung = values[output], [values[x] for x in unused]
+    top.operands += tuple(hung)
+    top.numbers += tuple(x.data for x in hung)
+    top.slopes += (None,) * len(hung)
+    graph = freeze(topological(top))
     return graph, {twin: graph.find(value) for twin, value in values.items() if value in graph}
 
 
