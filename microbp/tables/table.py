@@ -40,6 +40,7 @@ class Reading:
     delimiter: str | None = None
     decimal: str | None = None
     header: bool | None = None
+    spaces: bool = True  # whether they may be found to separate the cells
 
 
 def on_lines(lines: Sequence[int] | NDArray[np.int64]) -> str:
@@ -221,6 +222,8 @@ def _read(path: str, lines: Iterator[str], reading: Reading, known: Known) -> Ta
     if not "".join(head).strip():
         raise ValueError("the file is empty")
     dialect = find_dialect(head, reading.delimiter, reading.decimal or known.decimal)
+    if dialect.delimiter == " " and not (reading.delimiter or reading.spaces):
+        dialect = find_dialect(head, ",", None)
     blank: list[int] = []
     rows = _rows(dialect, chain(head, lines), blank)
     if not (top := list(islice(rows, HEAD))):

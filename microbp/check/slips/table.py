@@ -44,8 +44,8 @@ SLIPS = {slip.id: slip for slip in (
          "Find every δ with the weights that the forward pass used, and only then update them.",
          "a network with a hidden layer, and a step size η", layers.updated_weights),
     Slip("no-transpose", "W for Wᵀ",
-         "Send the error back along the weights that leave a neuron, which are a row of Wᵀ, not of "
-         "W.",
+         "Send the error back through Wᵀ, whose rows are the weights that leave a neuron, and take "
+         "δ aᵀ for the gradient of W.",
          "a layer with as many neurons as inputs, and at least two", layers.no_transpose),
     Slip("wrong-layer", "a layer index off by one",
          "A layer's δ takes its own g′ and the next layer's weights, and a weight's gradient takes "
