@@ -28,4 +28,4 @@ def with_slip(graph: Graph, name: str | None, lr: float | None) -> Graph:
         wrong = next(wrong_passes(graph, [slip.id], lr=lr), None)
     if wrong is None:
         return replace(graph, rival=Rival(slip.id, {}, [f"To show, it needs {slip.needs}."]))
-    return replace(graph, rival=Rival(slip.id, wrong.grads, [str(wrong)]))
+    return replace(graph, rival=wrong.rival)
