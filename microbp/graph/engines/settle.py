@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from microbp import ops
+from microbp.backward import topological
 from microbp.graph.engines.twins import Call, Twin
 from microbp.ops import Op
 from microbp.support.slopes import Outcome, Slice
@@ -22,35 +23,36 @@ class Measured(NamedTuple):
 
 class Settler:
     def __init__(self) -> None:
-        self.doubts: dict[Value, float] = {}
+        self.doubts: dict[Twin, float] = {}
         self.wrong_values: dict[Twin, float] = {}  # with what the result should have been
         self.cut: list[tuple[Twin, Call]] = []  # leaves that were made from other nodes' numbers
         self.by_hand: list[Twin] = []  # nodes that no function computed
         self._linked: set[Any] = set()  # the code of functions that were seen to pass gradients
+        self._conventions: dict[Any, bool] = {}
         self._measured: dict[Any, Op] = {}
 
     def behind(self, output: Twin) -> list[Twin]:
         """The twins, in forward order. On the way it tells operations from new leaves."""
-        twins, seen = [output], {output}
-        for twin in twins:
-            if (call := twin.call) is not None and call.meaning is None:
-                if not self._passes_gradients(call):
-                    self.cut += [] if _ignores_operands(call) else [(twin, call)]
-                    twin.call, twin.operands = None, ()
-                elif call.handed and _ignores_operands(call):
-                    self.by_hand.append(twin)
-            elif call is not None and call.meaning and call.meaning.op is ops.detach:
-                twin.operands = ()
-            fresh = [x for x in dict.fromkeys(twin.operands) if type(x) is Twin and x not in seen]
-            seen.update(fresh)
-            twins += fresh
-        return sorted(twins, key=lambda twin: twin.order)
+        twins: list[Any] = topological(output, stop=self._is_leaf)  # type: ignore[arg-type]
+        return twins
+
+    def _is_leaf(self, twin: Twin) -> bool:
+        if (call := twin.call) is None:
+            return True
+        if call.meaning is not None:
+            twin.operands = () if call.meaning.op is ops.detach else twin.operands
+        elif not self._passes_gradients(call):
+            self.cut += [] if _ignores_operands(call) else [(twin, call)]
+            twin.call, twin.operands = None, ()
+        elif call.handed and _ignores_operands(call):
+            self.by_hand.append(twin)
+        return not twin.operands
 
     def _passes_gradients(self, call: Call) -> bool:
         """`Value(p.data - lr * p.grad)` looks like an op from outside, but is a new leaf."""
         code = call.invocation.code
         if not call.linked and code not in self._linked:
-            if not any((call.slopes_alone() or {}).values()):
+            if not any((call.slopes_alone(call.numbers) or {}).values()):
                 return False
             self._linked.add(code)
         return True
@@ -60,7 +62,7 @@ class Settler:
         for twin in twins:
             if (call := twin.call) is None:
                 continue
-            op, positions = self.op_of(twin, call), range(len(call.operands))
+            op, positions = self._op_of(twin, call), range(len(call.operands))
             if op is ops.power and type(call.operands[1]) is float and call.operands[1] == 2:
                 op, positions = ops.square, range(1)
             operands = [call.operands[i] if twin.operands else call.numbers[i] for i in positions]
@@ -69,10 +71,21 @@ class Settler:
             made = record(op, *(Value(a) if type(x) is Twin else a for x, a in zip(operands, ours)))
             twin.op, twin.operands, twin.data = op, tuple(operands), made.data
             twin.numbers, twin.slopes = made.numbers, made.slopes
-            if doubt := _doubt(twin, call, theirs):
+            if op.corner and op.corner(*theirs) == 0:
+                if self._has_other_convention(twin, call):
+                    self.doubts[twin] = 1.0  # any slope between those on either side is fair
+            elif doubt := _doubt(twin, call, theirs):
                 self.doubts[twin] = doubt
 
-    def op_of(self, twin: Twin, call: Call) -> Op:
+    def _has_other_convention(self, twin: Twin, call: Call) -> bool:
+        """Whether the engine's slope at this corner may not be ours."""
+        key = call.invocation.code, twin.op
+        if key not in self._conventions:
+            theirs = list((call.slopes_alone(call.numbers) or {}).values())
+            self._conventions[key] = theirs != list(twin.local_grads)
+        return self._conventions[key] or call.numbers != twin.numbers
+
+    def _op_of(self, twin: Twin, call: Call) -> Op:
         name = call.name
         if call.meaning is not None:
             expected = call.meaning.op.value(call.numbers)
@@ -137,7 +150,7 @@ def _measure(call: Call, point: Sequence[float], y: float, i: int) -> Measured:
 
     step = 3e-6 * (abs(point[i]) or 1.0)
     estimate = (f(step) - f(-step)) / (2 * step)
-    found = Slice(f, y, abs(y), point[i]).measure(estimate)
+    found = Slice(f, y, abs(y) * call.rounding, point[i]).measure(estimate)
     if found.outcome is Outcome.CORNER and not math.isnan(found.sides[0]):
         left, right = found.sides
         return Measured((left + right) / 2, abs(right - left) / 2)
@@ -153,8 +166,6 @@ def _doubt(twin: Twin, call: Call, theirs: Sequence[float]) -> float:
         drift = max(abs(a - b) for a, b in zip(theirs, twin.numbers, strict=True))
         doubts = [_measure(call, twin.numbers, twin.data, i).doubt for i in edges]
         return max(doubts) + drift + 1e-12
-    if op.corner and op.corner(*theirs) == 0:
-        return 1.0  # anything between the slopes on either side is a fair convention
     doubt = 0.0
     if tuple(theirs) != twin.numbers:  # rounding has moved their point from ours
         there = record(op, *map(Value, theirs)).partials

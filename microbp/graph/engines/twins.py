@@ -1,20 +1,18 @@
 """A twin for each of another engine's nodes, and the call that made the node."""
 
-import inspect
 import io
-import linecache
 import math
-import os
 import random
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
-from types import CellType, CodeType, FrameType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
-from microbp.graph.engines.classes import gradient_in, number_in, replaced
+from microbp.graph.engines.classes import gradient_in, number_in
+from microbp.graph.engines.frames import Invocation, Place
 from microbp.graph.engines.operators import Meaning
-from microbp.support.text import printable
+from microbp.ops import Op
 from microbp.value import Value
 
 
@@ -33,59 +31,23 @@ class Twin(Value):
         if call is not None:
             self.operands = call.operands
 
-
-class Place(NamedTuple):
-    """A line of the engine's source."""
-
-    filename: str
-    number: int
-
-    def __str__(self) -> str:
-        text = linecache.getline(self.filename, self.number).strip().replace("\t", " ")[:200]
-        return printable(f"{os.path.basename(self.filename)}:{self.number}: {text}")
+    @property
+    def rule(self) -> Op | None:
+        """The op of its call, on all the call's operands: `self.op` shows x ** 2 as a square."""
+        if self.op is not None and not self.op.built_in:
+            return self.op
+        return self.call.meaning.op if self.call and self.call.meaning else None
 
 
-class Invocation(NamedTuple):
-    """A function with its arguments, as a frame shows them at its start."""
-
-    code: CodeType
-    globals: dict[str, Any]
-    variables: dict[str, Any]  # its parameters and its closure
-    makes: type | None = None  # the class, if this is its `__init__`
-
-    @classmethod
-    def of(cls, frame: FrameType) -> "Invocation":
-        code, variables = frame.f_code, dict(frame.f_locals)
-        makes = None
-        if code.co_name == "__init__" and code.co_argcount:
-            makes = type(variables.pop(code.co_varnames[0]))
-        return cls(code, frame.f_globals, variables, makes)
-
-    def arguments(self) -> tuple[list[Any], dict[str, Any]]:
-        code, given = self.code, self.variables
-        names, n, end = (
-            code.co_varnames,
-            code.co_argcount,
-            code.co_argcount + code.co_kwonlyargcount,
-        )
-        positional = [given[name] for name in names[bool(self.makes) : n]]
-        keywords = {name: given[name] for name in names[n:end]}
-        if code.co_flags & inspect.CO_VARARGS:
-            positional += given[names[end]]
-            end += 1
-        if code.co_flags & inspect.CO_VARKEYWORDS:
-            keywords |= given[names[end]]
-        return positional, keywords
-
-    def replacing(self, replace: Callable[[Any], Any]) -> "Invocation":
-        variables = {name: replaced(x, replace) for name, x in self.variables.items()}
-        return Invocation(self.code, self.globals, variables, self.makes)
-
-    def run(self) -> Any:
-        cells = tuple(CellType(self.variables.get(name)) for name in self.code.co_freevars)
-        positional, keywords = self.arguments()
-        function = self.makes or FunctionType(self.code, self.globals, closure=cells)
-        return function(*positional, **keywords)
+def with_insides(*outputs: Twin) -> list[Twin]:
+    """The twins behind these in forward order, with those inside operators."""
+    twins, seen = list(outputs), set(outputs)
+    for twin in twins:
+        for x in (*twin.operands, twin.inside):
+            if type(x) is Twin and x not in seen:
+                seen.add(x)
+                twins.append(x)
+    return sorted(twins, key=lambda twin: twin.order)
 
 
 @dataclass(eq=False, slots=True)
@@ -102,6 +64,7 @@ class Call:
     index: int | None = None  # of the node, if the function returned several
     linked: bool = True  # whether the node is known to have been told of its operands
     handed: bool = False  # whether it was given its result, as a constructor is
+    rounding: float = 1.0  # of its result, as a multiple of a Python float's
     dice: Any = None  # the state of `random` at its start
 
     @property
@@ -118,10 +81,10 @@ class Call:
             return math.nan
         return math.nan if number is None else number
 
-    def slopes_alone(self) -> dict[Twin, float] | None:
+    def slopes_alone(self, numbers: Sequence[float]) -> dict[Twin, float] | None:
         """The gradients that the engine gives its operands, in a graph of this call alone."""
         try:
-            with self._again(self.numbers) as (result, nodes):
+            with self._again(numbers) as (result, nodes):
                 before = {twin: gradient_in(node) or 0.0 for twin, node in nodes.items()}
                 result.grad = 1.0  # which not every engine sees to
                 result.backward()
@@ -144,7 +107,8 @@ class Call:
             return nodes.get(x, x.node)
 
         dice = random.getstate() if self.dice else None
-        with redirect_stdout(io.StringIO()):
+        with redirect_stdout(io.StringIO()), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # a trial may overflow where the script does not
             invocation = self.invocation.replacing(stand_in)
             lent = {x: x.node.data for x in wanted if x not in nodes}
             try:
