@@ -3,41 +3,41 @@
 Some slips give other numbers there than on the graph that is shown.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from microbp.backward import topological
 from microbp.graph.engines.classes import attributes
-from microbp.graph.engines.twins import Twin
+from microbp.graph.engines.twins import Twin, with_insides
 from microbp.graph.graph import Graph
 from microbp.graph.node import Node
 from microbp.graph.values import freeze
 from microbp.value import Value, record
 
 
-def unfolded(output: Twin, as_searched: bool = False) -> tuple[Graph, dict[Twin, Node]]:
-    """The graph, and each twin's node in it.
+def unfolded(
+    output: Twin, unused: Sequence[Twin], as_searched: bool
+) -> tuple[Graph, dict[Twin, Node]]:
+    """The graph, and each twin's node. The `unused` twins hang from the output by closed gates.
 
     `as_searched` puts each node's operands in the order of the set that the engine keeps them in.
     """
-    twins, seen = [output], {output}
-    for twin in twins:
-        parts = [twin.inside] if twin.inside is not None else twin.operands
-        fresh = [x for x in dict.fromkeys(parts) if type(x) is Twin and x not in seen]
-        seen.update(fresh)
-        twins += fresh
     values: dict[Any, Value] = {}
-    for twin in sorted(twins, key=lambda twin: twin.order):
+    for twin in with_insides(output, *unused):
         if twin.inside is not None:
             values[twin] = values[twin.inside]
-        elif (call := twin.call) is None or not twin.operands:
+        elif (call := twin.call) is None or twin.rule is None or not twin.operands:
             values[twin] = Value(twin.data)
         else:
-            op = twin.op if twin.op and not twin.op.built_in else call.meaning.op  # type: ignore[union-attr]
-            values[twin] = record(op, *map(values.get, call.operands, call.operands))
+            values[twin] = record(twin.rule, *map(values.get, call.operands, call.operands))
             if as_searched:
                 _reorder(values[twin], twin)
-    graph = freeze(topological(values[output]))
-    return graph, {twin: graph.find(value) for twin, value in values.items()}
+    top, hung = values[output], [values[x] for x in unused]
+    top.operands += tuple(hung)
+    top.numbers += tuple(x.data for x in hung)
+    top.slopes += (None,) * len(hung)
+    graph = freeze(topological(top))
+    return graph, {twin: graph.find(value) for twin, value in values.items() if value in graph}
 
 
 def _reorder(value: Value, twin: Twin) -> None:
