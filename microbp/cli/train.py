@@ -68,7 +68,7 @@ def train(
     header: options.Header = None,
     output: Annotated[str | None, _option("MODEL", "Save the model.", "--output", "-o")] = None,
     plot: Annotated[str | None, _option(
-        "FILE", "Plot the error, gradients, flat units and weights, as .png, .svg or .pdf.")] = None,
+        "FILE", "Plot the error, gradients and weights, as .png, .svg or .pdf.")] = None,
     each_update: Annotated[bool, typer.Option(
         "--each-update", help="Plot the error of each update, not of each epoch.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,

@@ -71,18 +71,23 @@ class Batch(NamedTuple):
     divisor: int  # their number if the output takes their mean, and otherwise 1
 
 
+def is_mean(share: float, samples: int) -> bool:
+    """Whether terms of this weight make a mean: 1/N; or 1/2N or 1/KN, with the rest a sample's."""
+    times = ops.divide(1.0, abs(share) * samples)
+    return math.isfinite(times) and round(times) > 0 and math.isclose(times, round(times))
+
+
 def find_batch(output: Node, sample_of: Mapping[Node, int]) -> Batch:
     terms: dict[int, list[Node]] = {}
     for term in summands(output)[1]:
         if term in sample_of:
             terms.setdefault(sample_of[term], []).append(term)
 
-    def each_weighs(share: float, nodes: Sequence[Node]) -> bool:
-        return all(math.isclose(node.grad or 0.0, share) for node in nodes)
+    n, first = len(terms), min(chain(*terms.values()), key=lambda term: term.order, default=None)
+    divisor = n if first and is_mean(first.grad or 0.0, n) else 1
 
-    n = len(terms)
-    divisor = n if n and each_weighs(1 / n, [*chain(*terms.values())]) else 1
-    own = [terms[k] for k in range(n)]
-    return Batch(
-        [xs[0] if len(xs) == 1 and each_weighs(1 / divisor, xs) else None for xs in own], divisor
-    )
+    def whole_loss(parts: list[Node]) -> Node | None:
+        is_whole = len(parts) == 1 and math.isclose(parts[0].grad or 0.0, 1 / divisor)
+        return parts[0] if is_whole else None
+
+    return Batch([whole_loss(terms[k]) for k in range(n)], divisor)

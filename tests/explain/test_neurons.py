@@ -144,3 +144,12 @@ def test_every_name_on_the_board_is_defined():
     text = str(steps(J, view="neurons"))
     assert "v1 = x1/255 = 51/255 = 0.2" in text
     assert set(re.findall(r"\bv\d+", text)) == set(re.findall(r"^  (v\d+) =", text, re.M))
+
+
+@pytest.mark.parametrize("divisor", [2, 6])
+def test_a_sample_has_its_own_delta_in_nielsens_cost_as_in_the_sum(divisor):
+    net, rows = MLP([2, 2, 2], seed=1), [([0, 1], [1, 0]), ([1, 0.5], [0, 1]), ([0.3, 0.2], [1, 1])]
+    C = sum((y - a) ** 2 for x, ys in rows for a, y in zip(net(x), ys, strict=True)) / divisor
+    a = net([0, 1])[0].data
+    for view in ("neurons", "matrices"):
+        assert f"{(a - 1) * a * (1 - a):.4g}" in str(steps(C, "nielsen", view=view))

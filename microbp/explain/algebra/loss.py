@@ -14,6 +14,7 @@ from microbp.explain.formulas import HALF, Form, Formula, Word, joined
 from microbp.explain.templates import filled
 from microbp.explain.writing import Writer
 from microbp.graph import Node, is_loss
+from microbp.graph.samples import is_mean
 from microbp.support.syntax import parse
 
 _SUMS = (ops.add, ops.subtract, ops.negate, ops.plain_sum)
@@ -58,8 +59,8 @@ class Loss:
         )
         sample_of = self._traced({u.y: i for i, units in enumerate(self.last.units) for u in units})
         self.separate = all(sample_of[x] is not _SEVERAL for x in of_outputs)
-        share = abs(self._of_samples[0][0]) * self.samples
-        self.mean = self.samples > 1 and self.separate and share > 0 and _is_whole(1 / share)
+        share = self._of_samples[0][0]
+        self.mean = self.samples > 1 and self.separate and is_mean(share, self.samples)
         self.scale = self.samples if self.mean else 1  # from J's gradients to a sample's own
         try:
             self.rule: Rule | None = self._built_in() or self._by_hand()
@@ -171,10 +172,6 @@ class Loss:
             for _, x, slope in node.edges()
             if x is parameter
         )
-
-
-def _is_whole(x: float) -> bool:
-    return math.isfinite(x) and round(x) > 0 and math.isclose(x, round(x))
 
 
 def _scaled(factor: float, f: Formula) -> Formula:
