@@ -14,7 +14,7 @@ class Layers:
     def __init__(self, graph: Graph, net: MLP | None) -> None:
         self.net = net
         self.units = _of_graph(graph) if net is None else _of_net(graph, net)
-        places = {unit.y: place for place, unit in self.units.items()}
+        places = {unit.y: (unit.layer + 1, unit.index) for unit in graph.neurons}
         inputs: dict[Any, Place] = {}
         self.weights: dict[tuple[Place, Place], Node] = {}
         self.skipped = 0  # weights whose input is not in the layer before

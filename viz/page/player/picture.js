@@ -1,4 +1,6 @@
 // A drawing of the graph, with the numbers that are known at a step. No card ever moves.
+const MOST_HALOS = 14; // more lit links than this would merge into one patch
+
 class Picture {
   constructor(drawing) {
     this.drawing = drawing;
@@ -66,6 +68,7 @@ class Picture {
 
   light(cards, links) {
     this.svg.classList.toggle("busy", links.length > 0);
+    this.svg.classList.toggle("thronged", links.length > MOST_HALOS);
     this.mark("lit", { cards, links }, true);
   }
 

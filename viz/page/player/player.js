@@ -206,7 +206,8 @@ class Player extends EventTarget {
         this.render(true);
         $("chips").children[leaf].focus();
       };
-      stage.draw(this.data, timeline, timeline.finished, { cards: [chosen.card], links: [] });
+      const near = timeline.leaves[chosen.card].leaves[chosen.leaf].cards;
+      stage.draw(this.data, timeline, timeline.finished, { cards: [chosen.card], links: [], near });
       showPaths(stage, timeline.leaves[chosen.card], chosen.leaf, { choose, close: () => this.close() });
     } else if (this.scoring) {
       stage.draw(this.data, null, 0, NOTHING);
