@@ -1,6 +1,7 @@
 """The quiz's questions: each result, what else counts as right, and what each slip would give."""
 
 from functools import cached_property
+from math import isfinite
 from typing import Any
 
 from microbp.check.slips import SLIPS, Grads, WrongPass, wrong_answers, wrong_passes
@@ -82,7 +83,7 @@ class Questions:
             "html": f"<p>{markup.clause(clause)}</p>",
             "value": _for_script(value),
             "also": list(map(_for_script, also)),
-            "slips": list(dict.fromkeys((f"{x:.4g}", name) for x, name in slips)),
+            "slips": list(dict.fromkeys((f"{x:.4g}", name) for x, name in slips if isfinite(x))),
         }
         return question if base is None else question | {"base": _for_script(base)}
 

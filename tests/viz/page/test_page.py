@@ -1,6 +1,7 @@
 """The walkthrough page, in headless Chromium, worked with real keys and clicks."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from helpers.pages import card, focus, lit_card_is_in_sight, panel, place, press, row, within
@@ -9,6 +10,7 @@ from playwright.sync_api import expect
 
 import viz
 from microbp import Value, snapshot
+from microbp.check.slips import wrong_pass
 
 
 def boxes(page):
@@ -233,6 +235,31 @@ def test_successive_updates_carry_their_momentum(visit):
     assert place(page) == "Pass 2: Update 2 of 2" and row(page, "w", "value") == "0"
     page.click('[data-phase="backward"]')
     assert (row(page, "w", "value"), row(page, "w", "grad")) == ("1.5", "3")
+
+
+def test_in_pattern_mode_the_samples_take_turns(visit):
+    w = Value(1, label="w", role="weight")
+    losses = [(w - target) ** 2 for target in (3, 0)]
+    page = visit(viz.walkthrough(losses, 0.25, pattern=True))
+    press(page, "End")  # w goes from 1 to 2, and back to 1
+    assert place(page).startswith("Pass 2") and row(page, "w", "value") == "1"
+    page.click('[data-phase="backward"]')
+    assert (row(page, "w", "value"), row(page, "J", "value")) == ("2", "4")
+
+
+def test_a_graph_without_values_has_only_symbols(visit):
+    page = visit(viz.walkthrough(replace(snapshot(baydin()), valueless=True), view="symbols"))
+    press(page, "End")
+    assert page.is_hidden("#views") and page.is_hidden("#graph") and "cos" in panel(page)
+
+
+def test_a_slips_numbers_come_beside_the_right_ones_at_their_step(visit):
+    graph = snapshot(mazur()[1])
+    graph = replace(graph, rival=wrong_pass(graph, "no-slope").rival)
+    page = visit(viz.walkthrough(graph, view="neurons"))
+    assert row(page, "z_p1", "slip") == "slip ?"
+    page.click('[data-phase="backward"]')
+    assert row(page, "z_p1", "slip") == "slip ≠ −0.7414"
 
 
 # What can be seen at 1280×720: the lines that show whole, and the smallest lit number's size.
