@@ -1,5 +1,6 @@
 """Sets a rival pass beside the right one, in the frames of any view."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -18,12 +19,11 @@ _BY_NEURON = ("neurons", "matrices")  # these views find each δ, and each weigh
 def with_rival(
     frames: Sequence[Frame], write: Writer, update: Update | None, view: str
 ) -> Sequence[Frame]:
-    """The frames with the rival's numbers in them, and a last one that sums up."""
+    """The frames with the rival's numbers in them, and one that sums up before the update."""
     if write.graph.rival is None or view == "symbols":  # a derivation has no numbers to compare
         return frames
     lines = RivalLines(write, update, view in _BY_NEURON)
-    phase = "update" if update else "backward"
-    return _Beside(frames, lines, [Frame(phase, lines.title, lines.summary())])
+    return _Beside(frames, lines, Frame("backward", lines.title, lines.summary()))
 
 
 class RivalLines:
@@ -36,7 +36,12 @@ class RivalLines:
 
     def beside(self, frame: Frame) -> Frame:
         if (inside := frame.inside) is not None:
-            frame = frame._replace(inside=lambda: _Beside(inside(), self, []))
+            frame = frame._replace(inside=lambda: _Beside(inside(), self, None))
+        if frame.phase == "update" and self.update:
+            moved = [
+                w for w in frame.nodes if w in self.update.weights and w in self.contrast.wrong
+            ]
+            return frame._replace(lines=[*frame.lines, *self._few(moved, self._moves)])
         if frame.phase != "backward":
             return frame
         found = [node for node in dict.fromkeys(self._found_in(frame)) if node in self.grads]
@@ -54,7 +59,7 @@ class RivalLines:
         if self.by_neuron:
             for node in frame.nodes:
                 unit = graph.neuron_of.get(node)
-                if node.op is None or (unit and node is unit.s):
+                if node.op is None or (unit and node is unit.s) or node is self.contrast.first:
                     yield node
             return
         if graph.output in own and graph.output in self.contrast.wrong:
@@ -68,26 +73,21 @@ class RivalLines:
     def _differs(self, node: Node) -> Line:
         name, sign = self.write.words.gradient(node), 1.0
         unit = self.graph.neuron_of.get(node)
-        if self.by_neuron and unit and node is unit.s:
+        # In a batch the views give each sample's own δ, which is not the node's gradient.
+        if self.by_neuron and unit and node is unit.s and self.graph.samples == 1:
             name, sign = str(self.write.of_unit("δ", unit)), self.write.notation.sign
-        digits = self.contrast.digits_for(node)
-        theirs, right = (figure(sign * x, digits) for x in (self.grads[node], node.grad or 0.0))
+        numbers = _not(sign * self.grads[node], sign * (node.grad or 0.0), self.write.digits)
         here = " The two passes part here." if node is self.contrast.first else ""
-        return Line("rival", None, f"{self.whose}: {name} = {theirs}, not {right}.{here}", node)
+        return Line("rival", None, f"{self.whose}: {name} = {numbers}.{here}", node)
 
     def _moves(self, weight: Node) -> Line:
-        """The weight's gradient, and where an update by it leads."""
-        words, right = self.write.words, weight.grad or 0.0
-        digits = self.contrast.digits_for(weight)
-        text = f"{words.gradient(weight)} = {figure(self.grads[weight], digits)}, "
-        text += f"not {figure(right, digits)}"
-        if self.update:
-            new = self.update.weights[weight]
-            theirs = new - self.update.lr * (self.grads[weight] - right)
-            digits = digits_apart(theirs, new, self.write.digits)
-            text += f", so {words.name(weight)} becomes {figure(theirs, digits)}, "
-            text += f"not {figure(new, digits)}"
-        return Line("rival", None, f"{self.whose}: {text}.", weight)
+        """Where an update by the rival's gradient leads."""
+        assert self.update is not None
+        name, digits = self.write.words.name(weight), self.write.digits
+        right, theirs = self.update.move(weight), self.update.move(weight, self.grads[weight])
+        moves = _not(theirs, right, digits)
+        ends = _not(weight.value + theirs, self.update.weights[weight], digits)
+        return Line("rival", None, f"{self.whose}: Δ{name} = {moves}; so {name} ← {ends}.", weight)
 
     def _few(self, nodes: list[Node], line: Callable[[Node], Line]) -> list[Line]:
         more = len(nodes) - MOST
@@ -95,22 +95,36 @@ class RivalLines:
 
     def summary(self) -> list[Line]:
         parting, *rest = self.contrast.sentences()
-        weights = [w for w in self.graph.weights if w in self.contrast.wrong]
-        first = Line("rival" if self.contrast.first else "agrees", None, parting)
-        return [first, *map(note, rest), *self._few(weights, self._moves)]
+        lines = [
+            Line("rival" if self.contrast.first else "agrees", None, parting),
+            *map(note, rest),
+        ]
+        sources = self.contrast.rival.sources
+        return lines + [Line("source", None, f"{what} {line}") for what, line in sources]
+
+
+def _not(theirs: float, right: float, digits: int) -> str:
+    """0.4, not 0.1."""
+    digits = digits_apart(theirs, right, digits)
+    return f"{figure(theirs, digits)}, not {figure(right, digits)}"
 
 
 class _Beside(Sequence[Frame]):
     """It writes a frame only when that is asked for, as the views of long passes do."""
 
-    def __init__(self, frames: Sequence[Frame], lines: RivalLines, last: list[Frame]) -> None:
-        self.frames, self.lines, self.last = frames, lines, last
+    def __init__(self, frames: Sequence[Frame], lines: RivalLines, summary: Frame | None) -> None:
+        self.frames, self.lines, self.summary = frames, lines, summary
+        self.at = len(frames)  # where the summary stands
+        if summary and lines.update:
+            self.at = bisect_left(frames, True, key=lambda frame: frame.phase == "update")
 
     def __len__(self) -> int:
-        return len(self.frames) + len(self.last)
+        return len(self.frames) + (self.summary is not None)
 
     def __getitem__(self, key: Any) -> Any:
         index = range(len(self))[key]
         if isinstance(index, range):
             return [self[i] for i in index]
-        return self.lines.beside(self.frames[index]) if index < len(self.frames) else self.last[0]
+        if index == self.at:
+            return self.summary
+        return self.lines.beside(self.frames[index - (index > self.at)])

@@ -17,7 +17,7 @@ def examined(graph: Graph, notation: str) -> Graph:
     assert isinstance(engine, Evidence)
     held = never_cleared(graph, engine)
     engine = replace(engine, grads={x: g + held.get(x, 0.0) for x, g in engine.grads.items()})
-    graph = replace(graph, rival=engine)
+    graph = replace(graph, rival=engine, stale=graph.stale.difference(held))
     words, fault = Words(graph, notation), find_fault(graph, notation)
     wrongs = [*(fault.sentences if fault else []), *_wrong_values(words, engine)]
     wrongs += [engine.failure] if engine.failure else []
@@ -50,8 +50,8 @@ def _sources(words: Words, engine: Evidence, fault: Fault | None) -> Iterator[tu
     for call in filter(None, [*calls, fault and fault.part]):
         yield f"{printable(call.name)} is defined at", str(call.place)
     if fault:
-        for place in engine.writes[fault.node]:
-            yield f"{words.name(fault.node)}.grad is set at", str(place)
+        for i, place in enumerate(engine.writes[fault.node]):
+            yield "and at" if i else f"{words.name(fault.node)}.grad is set at", str(place)
         if fault.sender is None:
             yield "the pass starts at", str(engine.backward)
 
@@ -73,7 +73,7 @@ def _wrong_values(words: Words, engine: Evidence) -> Iterator[str]:
         yield (
             f"The forward pass is wrong at {words.name(node)}: your {printable(call.name)} gives "
             f"{figure(call.result, digits)}, but {show_call(call.meaning.op, call.numbers, 4)} is "
-            f"{figure(right, digits)}. The gradients are held against what it does compute."
+            f"{figure(right, digits)}. The gradients here are those of what it does compute."
         )
 
 
@@ -83,7 +83,7 @@ def _remarks(words: Words, engine: Evidence) -> Iterator[str]:
     unknown = [x for x in graph.operations if x.op and not x.op.built_in]
     if names := sorted({printable(x.op) for x in unknown if x not in engine.wrong_values}):
         yield f"microbp does not know {listing(names)}, so the right slopes are from differences."
-    if corners := [node for node in graph.operations if node.at_corner and node.grad]:
+    if corners := [node for node in graph.operations if node.at_corner and node in engine.doubts]:
         yield f"At the corner of {words.names(corners)}, any slope between its two sides counts."
     for leaf, call in islice(engine.cut.items(), 1):
         yield (

@@ -1,8 +1,9 @@
 """The classes of another engine's nodes: how to know one, read it, and listen to it."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from numbers import Real
+from numbers import Number, Real
 from types import FunctionType
 from typing import Any
 
@@ -41,13 +42,15 @@ class NodeClasses:
         kind = type(x)
         if kind not in self.known:
             try:
-                if not (hasattr(x, "data") and (hasattr(x, "grad") or hasattr(x, "backward"))):
+                if not _is_node(x):
                     return False
-            except Exception:  # a property of a half-made object
+            except Exception:  # it has no `.data`, or a property fails while it is half made
                 return False
             self.known.add(kind)
-            self.packages.add(kind.__module__.partition(".")[0])
-            self._contents |= {base: [] for base in kind.__mro__ if base.__module__ != "builtins"}
+            for base in kind.__mro__:
+                if (package := base.__module__.partition(".")[0]) not in sys.stdlib_module_names:
+                    self.packages.add(package)
+                    self._contents[base] = []
         return True
 
     def name_methods(self) -> None:
@@ -60,8 +63,10 @@ class NodeClasses:
             if list(map(id, vars(kind).values())) != contents:
                 for name, f in list(vars(kind).items()):
                     unnamed = isinstance(f, FunctionType) and f.__code__.co_name != name
-                    if unnamed and (name == "backward" or meaning(name)):
-                        setattr(kind, name, _renamed(f, name))
+                    if unnamed and _is_telling(name):
+                        if _is_telling(f.__code__.co_name):  # it must keep its other name too
+                            setattr(kind, name, f := _copy(f))
+                        f.__code__ = f.__code__.replace(co_name=name)
                 contents[:] = map(id, vars(kind).values())
 
     @contextmanager
@@ -89,9 +94,19 @@ class NodeClasses:
                     setattr(kind, method, real)
 
 
-def _renamed(f: FunctionType, name: str) -> FunctionType:
-    code = f.__code__.replace(co_name=name)
-    copy = FunctionType(code, f.__globals__, f.__name__, f.__defaults__, f.__closure__)
+def _is_node(x: Any) -> bool:
+    """A trainer may have `.data` and a `backward` too. A tensor is let in, to be refused."""
+    if isinstance(data := x.data, Number):
+        return hasattr(x, "grad") or hasattr(x, "backward")
+    return hasattr(data, "shape") and hasattr(x, "grad")
+
+
+def _is_telling(name: str) -> bool:
+    return name == "backward" or meaning(name) is not None
+
+
+def _copy(f: FunctionType) -> FunctionType:
+    copy = FunctionType(f.__code__, f.__globals__, f.__name__, f.__defaults__, f.__closure__)
     copy.__kwdefaults__ = f.__kwdefaults__
     vars(copy).update(vars(f))
     return copy
