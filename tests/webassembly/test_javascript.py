@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from webassembly import back_end
 from numpy.testing import assert_allclose
+from webassembly import back_end
 
 from viz.lab.export import prepare, run_in_pyodide
 

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from viz.lab.service import Lab
 
-PACKAGES, STANDARD = Path("/export/packages"), Path("/export/node_modules/pyodide/python_stdlib.zip")
-SITE, SCRATCH = Path("/export/site/python"), Path("/export/scratch")
+ROOT = Path("/export")
+PACKAGES, STANDARD = ROOT / "packages", ROOT / "node_modules/pyodide/python_stdlib.zip"
+SITE, SCRATCH = ROOT / "site/python", ROOT / "scratch"
 NEVER_RUN = (
     "*/tests/*",
     "*/include/*",
