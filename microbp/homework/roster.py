@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -82,7 +83,8 @@ def _with_or_without_header(
     top = [bare.cell(i, j) for i in range(min(5, len(bare))) for j in range(len(bare.names))]
     words = {name_key(name) for name in known if not name.isdecimal()}
     first, *rest = (bool(re.search(r"[\d@]", cell)) for cell in cells_of(bare, 0))
-    if not words.isdisjoint(map(name_key, top)) or (not first and rest and all(rest)):
+    seen = Counter(map(name_key, top))  # a word that recurs, as the role "student" does, is data
+    if any(seen[word] == 1 for word in words) or (not first and rest and all(rest)):
         return read_table(path, replace(reading, header=True), known)
     if first:
         return bare

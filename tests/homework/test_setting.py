@@ -126,6 +126,7 @@ def test_what_cannot_be_set_is_refused(command, source, message):
         (["Class list", "", "name,student", '"B, A",x', "C,y"], [("x", "B, A"), ("y", "C")]),
         (["student", "A B", "C D", "E F"], [("A B", ""), ("C D", ""), ("E F", "")]),
         (["id,name", '1,"A B', 'c d"', "2,E F"], [("1", "A B c d"), ("2", "E F")]),
+        (["s1,student", "s2,student"], [("s1", ""), ("s2", "")]),
         (["ab", "cd"], "cannot tell whether line 1"),
         (["student", "s1", "s2", "s1"], "lines 2 and 4: 's1' is repeated"),
         (["student", "007", "7"], "are one id to a spreadsheet"),
