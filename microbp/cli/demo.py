@@ -23,27 +23,29 @@ def demo(
 
     load_graphviz()  # before the training, in case it cannot be loaded
     out.mkdir(parents=True, exist_ok=True)
+    print(f"Training in pattern mode, with η = {LR} and α = {MOMENTUM}")
     problem = xor()
-    net = _train("XOR", problem)
-    for x, t, z in zip(problem.X, problem.T, net.predict(problem.X), strict=True):
-        print(f"  x = {x}   t = {t[0]}   z = {z[0]:.3f}")
-    _train("\nsin(x₁)·cos(x₂)", sincos())
+    outputs = ", ".join(f"{z:.3f}" for (z,) in _train("XOR", problem).predict(problem.X))
+    print(f"    its outputs: {outputs}")
+    _train("sin(x₁)·cos(x₂)", sincos())
 
     x, t = problem.X[1], problem.T[1]
-    print(f"\nOne backward pass of the XOR network before training, at x = {x}, t = {t}\n")
     net = MLP(problem.sizes, seed=0)
     J = squared_error(net(x), t)
-    J.backward()
-    print(steps(J), steps(J).table(lr=LR), sep="\n\n")
+    print(f"\nOne backward pass of XOR before training, at x = {x} and t = {t[0]}")
+    for frame in steps(J, view="neurons", lr=LR):
+        for line in frame.lines if frame.phase == "backward" else ():
+            print(f"  {line}")
 
     print()
     for name, view, what in (
         ("graph.svg", viz.draw(J), "the gradient's flow"),
         ("network.svg", viz.draw(net, loss=J), "the neurons and their δ"),
-        ("backprop.html", viz.walkthrough(J, lr=LR), "open it to step through"),
+        ("backprop.html", viz.walkthrough(J, lr=LR), "the whole pass, as slides"),
     ):
         view.save(out / name)
         print(f"Wrote {printable(out / name)}: {what}")
+    print(f"\nOpen {printable(out / 'backprop.html')} in a browser, and press → to step through.")
 
 
 def _train(title: str, problem: Problem) -> MLP:
@@ -58,10 +60,5 @@ def _train(title: str, problem: Problem) -> MLP:
     errors = problem.scale * (net.predict(problem.X) - problem.T)
     error = (errors**2).sum(axis=1).mean()
     shape = "-".join(map(str, problem.sizes))
-    print(f"{title}: {shape}, {len(problem.X)} rows, pattern mode, η = {LR}, α = {MOMENTUM}")
-    print(
-        f"  mean squared error {error:.3g} in the original units: τ = {problem.tolerance} "
-        f"{'met' if error <= problem.tolerance else 'not met'} after {history.epochs:,} epochs "
-        f"({history.updates:,} updates)"
-    )
+    print(f"  {title}, {shape}: mean squared error {error:.3g} after {history.epochs:,} epochs")
     return net
