@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from benchmarks import eager, functions, startup
+from benchmarks import eager, functions, model_races, models, startup
 from benchmarks import network_peers as peers
 from benchmarks.functions import Function, pendulum, rosenbrock
 from benchmarks.networks import Training, microbp_fit
@@ -42,17 +43,51 @@ def function(target: float, f: Any, n: int, points: int) -> Race:
     return Race(name, Function(f, n, points), contenders, target)
 
 
+def learning(target: float, name: str, model: models.Model, batch: int, updates: int = 100) -> Race:
+    contenders: dict[str, Contender] = {
+        "microbp": model_races.microbp_fit,
+        "JAX": model_races.jax_scan,
+        "JAX, fused loop": partial(model_races.jax_scan, fused=True),
+    }
+    if isinstance(model, (models.Recurrent, models.Convolution)):
+        contenders["JAX, unrolled"] = partial(model_races.jax_scan, by_hand=True)
+    name += ", one row at a time" if batch == 1 else f", batches of {batch}"
+    return Race(name, model_races.Learning(model, batch, updates), contenders, target, updates)
+
+
+def other_models() -> Iterator[Race]:
+    gpt = models.Transformer()
+    pair = {"microbp": model_races.microbp_fit, "JAX": model_races.jax_scan}
+    pair = {name: partial(model_races.from_scratch, f) for name, f in pair.items()}
+    name = "GPT, 1,000 rows one at a time, tracing and compiling included"
+    yield Race(name, model_races.Learning(gpt, 1, 1000), pair, 2, 1000)
+    yield learning(2, "GPT", gpt, 1, 1000)
+    yield learning(2, "GPT", gpt, 32)
+    yield learning(1.5, "GPT of width 32 and context 12", models.Transformer(40, 32, 4, 12), 16)
+    yield learning(1.5, "GPT of width 8 and context 4", models.Transformer(12, 8, 2, 4), 128)
+    yield learning(1.5, "GPT on rows of 3 to 8 symbols", models.Transformer(ragged=True), 32)
+    pair = {"microbp": model_races.microbp_steps, "JAX": model_races.jax_steps}
+    for batch in (1, 32):
+        name = f"GPT, a Python loop with a new rate for each {batch} row(s)"
+        yield Race(name, model_races.Learning(gpt, batch), pair, 2, 100)
+    yield learning(1.5, "RNN of width 32 over 16 steps", models.Recurrent(), 32)
+    yield learning(1.5, "convolution, 8 filters on 10 × 10", models.Convolution(), 32)
+    yield learning(1.5, "physics-informed loss, 1-16-16-1", models.PhysicsInformed(), 64)
+    yield learning(1.5, "embedding MLP, 3 symbols to 64 units", models.EmbeddingMLP(), 32)
+
+
 def races(folder: str) -> Iterator[Race]:
-    yield training(3, "2-10-10-1", 1, 625)
-    yield training(2, "2-10-10-1", 625, 625)
+    yield training(2, "2-10-10-1", 1, 625)
+    yield training(3, "2-10-10-1", 625, 625)
     yield training(2, "784-30-10", 10, 50_000)
-    yield training(1, "784-100-10", 128, 49_920)
+    yield training(1.2, "784-100-10", 128, 49_920)
     yield training(1, "2-2-1", 1, 1000)
+    yield from other_models()
 
     yield function(1, rosenbrock, 100, 10_000)
     yield function(2, pendulum, 2, 10_000)
-    yield function(2, rosenbrock, 100, 1)
-    yield function(2, pendulum, 2, 1)
+    yield function(1, rosenbrock, 100, 1)
+    yield function(1, pendulum, 2, 1)
 
     ours = {"microbp": eager.microbp_expression}
     theirs = {"micrograd": eager.micrograd_expression, "PyTorch": eager.torch_expression}
@@ -67,10 +102,10 @@ def races(folder: str) -> Iterator[Race]:
 
     yield training(1, "13-37-19-3", 7, 1400, activation="tanh")
     yield training(1, "4-8-3", 2, 150)
-    yield training(1, "20-64-64-1", 32, 3200, activation="tanh", adam=True)
+    yield training(1.5, "20-64-64-1", 32, 3200, activation="tanh", adam=True)
     yield training(1, "50-100-100-10", 256, 10_240, activation="relu", softmax=True, adam=True)
     yield training(1, "30-50-1", 1000, 20_000, activation="relu")
-    yield training(1, "256-512-256-10", 500, 10_000, activation="relu", softmax=True)
+    yield training(1.1, "256-512-256-10", 500, 10_000, activation="relu", softmax=True)
     yield training(1, "64-32-10", 1, 1797, activation="relu", softmax=True, adam=True)
     yield training(1, "784-30-10", 1, 5000)
     yield training(1, "300-1", 1, 2000)

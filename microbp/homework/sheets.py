@@ -42,9 +42,8 @@ class Sheet:
         self._write = Writer(self.graph, homework.notation, 4)
         changes = [abs(homework.judged(b, self.graph)) for b in homework.boxes if b.kind == "new"]
         least = min(filter(None, changes), default=1.0)
-        self._decimals = min(
-            15, max(4, 2 - math.floor(math.log10(least)))
-        )  # for three digits of Δw
+        for_three_digits = 2 - math.floor(math.log10(least))  # of the smallest Δw
+        self._decimals = min(15, max(4, for_three_digits))
 
     def task(self) -> str:
         what = "the gradients" if self.homework.lr is None else "the gradients, and one update"
@@ -116,9 +115,8 @@ class Sheet:
         lr = self.homework.lr
         view = VIEWS["neurons" if self.by_neuron else "nodes"]
         frames = list(view(self._write, None, True))
-        if (
-            lr is not None
-        ):  # on its way to Δw, a view may pass over the gradients that were asked for
+        # On its way to Δw, a view may pass over the gradients that were asked for.
+        if lr is not None:
             moving = view(self._write, update(self.graph, lr), True)
             frames = [moving[0], *frames[1:], *(f for f in moving if f.phase == "update")]
         sections = []

@@ -206,9 +206,8 @@ class Working:
                 if local is not None:
                     sent = upstream.value * local.value
                     doubt = abs(upstream.value) * local.doubt + abs(local.value) * upstream.doubt
-                    alone = ("gradient", x.order) in self._boxes and len(
-                        self.right.consumers(x)
-                    ) == 1
+                    has_box = ("gradient", x.order) in self._boxes
+                    alone = has_box and len(self.right.consumers(x)) == 1
                     doubt += 0.0 if alone else 2 * precision.rounding(sent)  # and the running sum
                     before = arrived[x.order]
                     arrived[x.order] = Rough(before.value + sent, before.doubt + doubt)
