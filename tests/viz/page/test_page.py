@@ -300,6 +300,12 @@ def test_a_clicker_shows_every_line_and_the_active_card_at_16_px(visit, make, vi
     assert all(map(all, seen.values())) and (presses >= len(seen) or not overflows)
 
 
+def test_a_long_sum_wraps_and_keeps_its_size(visit):
+    page = visit(viz.walkthrough(network([4, 1])[1]), "step=1", (360, 700))
+    tops = {each.bounding_box()["y"] // 20 for each in page.locator(".worked math").all()}
+    assert len(tops) > 1 and not page.locator("#panel p[style*=font-size]").count()
+
+
 def test_the_address_holds_the_place_through_reload_and_back(visit):
     page = visit(viz.walkthrough(mazur()[1]), "view=neurons&notation=nielsen&step=2")
     assert place(page) == "Forward 2 of 5" and page.input_value("#scrubber") == "2"

@@ -6,14 +6,13 @@ const BOARD_SIZES = [1.6, 1.45, 1.3, ...SIZES]; // where the formulas have the s
 // MathML does not wrap, so cut a side of an equation before its operators.
 function wrap(math) {
   const flat = (node) => {
-    const sign = node.children[1];
-    const infix = node.localName === "mrow" && sign?.localName === "mo" && !sign.hasAttribute("stretchy");
-    return infix && !node.firstChild.hasAttribute("stretchy") ? [...node.children].flatMap(flat) : [node];
+    const has = (selector) => [...node.children].some((child) => child.matches(selector));
+    const infix = node.localName === "mrow" && has("mo") && !has("[stretchy], [form], mtable");
+    return infix ? [...node.children].flatMap(flat) : [node];
   };
   const pieces = [];
   for (const node of flat(math.firstChild)) {
     const sign = node.localName === "mo" ? node.textContent : "";
-    if (!node.textContent) continue;
     if (sign) node.setAttribute("form", "infix");
     if (!pieces.length || (sign && sign !== "·")) pieces.push(document.createElementNS(MATHML, "math"));
     pieces.at(-1).append(node);
