@@ -123,7 +123,6 @@ def step(
         if page:
             import viz
 
-            lesson.writer.needs_values()
             viz.walkthrough(
                 graphs if pattern else graphs[0], lr, source.notation, digits=digits, view=view,
                 momentum=momentum, updates=updates, pattern=pattern, every=every,
