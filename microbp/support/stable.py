@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from microbp.support.operand import OPS, where
+from microbp.support.operand import OPS, Op, where
 
 TINY = 2.2250738585072014e-308  # below this, floats lose digits
 
@@ -64,15 +64,28 @@ def sigmoid(a: Any) -> Any:
     return where(a < 0, e, 1.0) * (1 / (1 + e))
 
 
-def sigmoid_slope(a: Any, y: Any) -> Any:
+def sigmoid_slope(a: Any, y: Any = None) -> Any:
     """σ(a)·σ(−a). As y·(1 − y) it has lost digits by a = 8."""
+    if type(a) is not float and hasattr(a, "grad"):
+        return OPS["sigmoid_slope"](a)
     e = _small_exp(a)
     r = 1 / (1 + e)
     return e * r * r
 
 
-def tanh_slope(a: Any, y: Any) -> Any:
+def tanh_slope(a: Any, y: Any = None) -> Any:
+    if type(a) is not float and hasattr(a, "grad"):
+        return OPS["tanh_slope"](a)
     return 4 * sigmoid_slope(2 * a, None)
+
+
+# On a `Value`, each of those two slopes is one node, with a short rule of its own. Differentiating
+# the stable form step by step would make a third derivative several times as large.
+
+Op("sigmoid_slope", sigmoid_slope, lambda a, y: -OPS["tanh"](0.5 * a) * y,
+   formula="sigmoid(a) * (1 - sigmoid(a)); y * (1 - 2 * sigmoid(a))")  # fmt: skip
+Op("tanh_slope", tanh_slope, lambda a, y: -2 * OPS["tanh"](a) * y,
+   formula="1 - tanh(a)**2; -2 * tanh(a) * y")  # fmt: skip
 
 
 def softplus(a: Any) -> Any:

@@ -33,3 +33,10 @@ FUSED = dict.fromkeys(
 MAXIMUM = RuleTracer(own_primitives=True).trace(stable.maximum, 2)
 # For a function of one input, the partial that one step gives together with the value.
 FUSED_SLOPES = {rules.forward: rules.partials[0] for rules in _WITH_SLOPE}
+# Higher derivatives make these slopes on their own. Each comes free with its function's value.
+SLOPE_OF = {
+    slope.forward: rules.forward
+    for op in (ops.sigmoid, ops.tanh)
+    for rules, slope in zip(_traced((op,)), _traced((ops.OPS[f"{op}_slope"],)))
+    if op.partials == (slope.op.forward,)
+}

@@ -14,7 +14,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from microbp import ops
-from microbp.compiler.lower.fused import FUSED, MAXIMUM
+from microbp.compiler.lower.fused import FUSED, MAXIMUM, SLOPE_OF
 from microbp.compiler.trace.primitives import on_floats
 from microbp.compiler.trace.rules import Callee, RuleTracer, TracedRule
 from microbp.support.symbols import Symbol
@@ -139,6 +139,8 @@ class ScalarProgram:
         if isinstance(f, TracedRule):
             if None in known and f in FUSED:
                 return self.compute(f, *terms)
+            if None in known and f in SLOPE_OF:
+                return self.compute(SLOPE, self.apply(SLOPE_OF[f], terms))
             if f == _IDENTITY and known == [None] and terms[0].kind == MAXIMUM:
                 return self._largest(terms[0])
             return f.replay(terms, self.apply)[0]
