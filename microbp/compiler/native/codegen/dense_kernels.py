@@ -4,7 +4,7 @@ For a tile of samples, the forward pass, BP2 and BP4 are all one matrix product 
 Where there is one sample, or one unit, a side is a vector, and the other kernels serve.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from math import nan
 
@@ -18,9 +18,11 @@ from microbp.compiler.native.codegen.simd import (
     Variable,
     Vector,
     call,
+    code,
     doubled,
     fma,
     loop,
+    stretches,
     transposed,
     vectors,
     when,
@@ -155,15 +157,17 @@ def dot(frame: Frame, to: Int, w: Int, x: Int, n: Int, b: Int) -> None:
 
 def _outer(
     frame: Frame, A: Pointer, stride: Int, rows: Int, columns: Int, u: Int, v: Int,
-    use: Callable[[Pointer, Vector], None],
+    uses: Callable[[], Iterable[Callable[[Pointer, Vector], None]]],
 ) -> None:  # fmt: skip
     """Hands over u·vᵀ a vector at a time, each with its place in A. v must own its padding."""
-    last = (columns - 1).rounded_down(WIDTH)
-    frame.work[v + last] = frame.work[v + last].keep(columns - last)
-    for k in loop(rows):
-        u_k, row = frame.work.one(u + k), A + k * stride
-        for j in loop(columns, WIDTH):
-            use(row + j, u_k * frame.work[v + j])
+    for start, stop in stretches(columns):
+        last = start + (stop - start - 1).rounded_down(code.width)
+        frame.work[v + last] = frame.work[v + last].keep(columns - last)
+        for use in uses():
+            for k in loop(rows):
+                u_k, row = frame.work.one(u + k), A + k * stride
+                for j in loop(stop, code.width, start):
+                    use(row + j, u_k * frame.work[v + j])
 
 
 @kernel
@@ -176,7 +180,7 @@ def outer(
     def keep(to: Pointer, gradient: Vector) -> None:
         to[0] = adds.choose(to[0] + gradient, gradient)
 
-    _outer(frame, frame.work + g, stride, rows, columns, u, v, keep)
+    _outer(frame, frame.work + g, stride, rows, columns, u, v, lambda: [keep])
 
 
 @kernel
@@ -184,8 +188,7 @@ def update_outer(
     frame: Frame, w: Int, stride: Int, rows: Int, columns: Int, u: Int, v: Int
 ) -> None:
     """One sample's ∂J/∂W goes straight into the update, for weights that nothing else uses."""
-    for apply in each_rule(frame):
-        _outer(frame, frame.theta + w, stride, rows, columns, u, v, apply)
+    _outer(frame, frame.theta + w, stride, rows, columns, u, v, lambda: each_rule(frame))
 
 
 def _rows_named(index: Vector, rows: Int) -> tuple[Vector, Vector]:
