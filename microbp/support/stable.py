@@ -55,8 +55,8 @@ def maximum(a: Any, b: Any) -> Any:
 
 
 def _small_exp(a: Any) -> Any:
-    """exp(−|a|), which never overflows. Unlike abs, this form has no corner at 0."""
-    return math.exp(-abs(a)) if type(a) is float else OPS["exp"](where(a < 0, a, -a))
+    """exp(−|a|), which never overflows."""
+    return math.exp(-abs(a)) if type(a) is float else OPS["exp"](-abs(a))
 
 
 def sigmoid(a: Any) -> Any:

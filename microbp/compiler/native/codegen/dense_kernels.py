@@ -107,13 +107,20 @@ def combine(
     """to[j] = b[j] + Σₖ x[k]·A[k, j]: the rows of A, weighted by x."""
     A, start = frame.at(a), frame.at(b)
     for j, count in _pieces(columns, 8, WIDTH):
-        totals = [Variable(start[(j + v * WIDTH) * b_j]) for v in range(count)]
-        for k in loop(rows):
+        even = [Variable(start[(j + v * WIDTH) * b_j]) for v in range(count)]
+        odd = [Variable(Vector(-0.0)) for _ in even]
+
+        def add(totals: list[Variable], k: Int, j: Int = j) -> None:
             x_k, row = frame.work.one(x + k), A + (k * stride + j)
             for v, total in enumerate(totals):
                 total.set(fma(x_k, row[v * WIDTH], total.get()))
-        for v, total in enumerate(totals):
-            (frame.work + (to + j))[v * WIDTH] = total.get()
+
+        for k in loop(rows, 2):
+            add(even, k)
+            with when(k + 1 < rows):
+                add(odd, k + 1)
+        for v in range(count):
+            (frame.work + (to + j))[v * WIDTH] = even[v].get() + odd[v].get()
 
 
 def _dots(rows: list[Pointer], x: Pointer, n: Int) -> list[Vector]:

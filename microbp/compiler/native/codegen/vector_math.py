@@ -53,8 +53,7 @@ def exp(x: Vector) -> Vector:
 
 
 def tanh(x: Vector) -> Vector:
-    x2 = 2 * x
-    p, u, v = _exp_parts(where(x2 < 0, x2, -x2))  # as in tanh's partial, so they share the work
+    p, u, v = _exp_parts(-abs(2 * x))  # as in tanh's partial, so they share the work
     expm1 = fma(p, u * v, u * v - 1)
     return call("copysign", expm1 / (expm1 + 2), x)
 
