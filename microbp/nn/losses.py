@@ -19,7 +19,7 @@ def _each(rule: Rule) -> Rule:
 
 
 def _squares(z: Sequence[Any], t: Sequence[Any], factor: float = 1.0) -> Any:
-    return total(factor * e * e for e in map(sub, t, z))
+    return total(factor * e * e for e in map(sub, z, t))  # z − t is the partial too
 
 
 def _logistic(s: Any, t: Any) -> Any:

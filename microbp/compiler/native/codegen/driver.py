@@ -5,7 +5,6 @@ share of the update. How a batch is cut never depends on the threads, so neither
 """
 
 import math
-import os
 from collections.abc import Callable, Iterator
 from ctypes import sizeof
 from typing import Any
@@ -14,11 +13,9 @@ from llvmlite import ir
 
 from microbp.compiler.chance import salt_for, scrambled
 from microbp.compiler.native.codegen.interpreter import emit_interpreter
+from microbp.compiler.native.codegen.meeting import FOR_A_PART, emit_helper, emit_host, wait
 from microbp.compiler.native.codegen.records import APART, Job, Shape, Tile
 from microbp.compiler.native.codegen.simd import (
-    ADDRESS,
-    I32,
-    I64,
     Fields,
     Int,
     Pointer,
@@ -26,25 +23,26 @@ from microbp.compiler.native.codegen.simd import (
     Vector,
     begin,
     code,
-    declare,
     forever,
     loop,
     when,
 )
 
-SPINS = 500  # looks for work, after which a thread lets others have its core
 NO_PART = -1
 
 
 def driver_source() -> str:
-    """An LLVM module with every kernel, and the function `drive(job, thread)`."""
+    """An LLVM module with every kernel, and the functions `host(job)` and `helper(job, part)`."""
     module = ir.Module()
     interpret = emit_interpreter(module)
-    job, thread = begin(
-        ir.Function(module, ir.FunctionType(ir.VoidType(), [ADDRESS, I64]), "drive")
-    )
+    drive = ir.Function(module, FOR_A_PART, "drive")
+    drive.linkage = "internal"
+    drive.attributes.add("noinline")
+    job, thread = begin(drive)
     _Driver(Fields(Job, job), interpret).drive(thread)
     code.builder.ret_void()
+    emit_host(drive)
+    emit_helper(drive)
     return str(module)
 
 
@@ -74,9 +72,7 @@ class _Driver:
             with when(shared):
                 part.set(self._claim(thread, phase.get()))
             with when(part.get().equals(NO_PART)):
-                spins.set(spins.get() + 1)
-                with when(spins.get() >= SPINS):
-                    _give_way()
+                wait(spins)
             with when(part.get() >= 0):
                 with when(summing):
                     self._sum_gradients(part.get())
@@ -234,8 +230,3 @@ class _Driver:
             goes_on = (job["target"] < mean) & (mean < math.inf)  # neither met nor diverged
             with when(~goes_on.holds().any()):
                 job["last"] = self.update.get() + 1
-
-
-def _give_way() -> None:
-    name = "SwitchToThread" if os.name == "nt" else "sched_yield"
-    code.builder.call(declare(name, ir.FunctionType(I32, [])), [])

@@ -59,6 +59,9 @@ class Job(Structure):
         ("loss", c_double),  # the sum so far in this epoch
         ("finished", c_int64 * APART),  # the first word counts the phases done, over all parts
         ("next_phase", c_int64 * (APART * MAX_PARTS)),  # for each part, APART words apart
+        ("door", c_int64 * APART),  # counts its openings and closings, so it is odd during a run
+        ("inside", c_int64 * APART),  # the helpers that may be using the job
+        ("waiting", c_int64 * MAX_PARTS),  # whether a part has a helper, at work or at the door
     )
 
 

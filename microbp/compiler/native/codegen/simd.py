@@ -234,10 +234,10 @@ class Pointer:
     # An integer that threads share. A thread that sees a change sees all that came before it.
 
     def read_shared(self) -> Int:
-        return Int(code.builder.load_atomic(self._as(I64, 0), "acquire", WORD))
+        return Int(code.builder.load_atomic(self._as(I64, 0), "seq_cst", WORD))
 
-    def increment(self) -> None:
-        code.builder.atomic_rmw("add", self._as(I64, 0), I64(1), "seq_cst")
+    def increment(self, by: int = 1) -> None:
+        code.builder.atomic_rmw("add", self._as(I64, 0), I64(by), "seq_cst")
 
     def swap_if(self, expected: Int, new: Int) -> Int:
         """Whether it held `expected`, and so now holds `new`."""

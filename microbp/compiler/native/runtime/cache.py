@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite
 from platformdirs import user_cache_dir
@@ -22,8 +22,6 @@ from microbp.compiler.native.codegen.jit import Library, compiling, machine_code
 from microbp.compiler.native.codegen.update_kernels import traced_update_rules
 from microbp.support.files import write_atomically
 
-# The job's address and the thread's number. A call releases the GIL.
-DRIVE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
 SEAL = 32  # bytes: a file starts with the hash of the rest, so that a damaged one is never run
 SOURCES = (  # the modules that run while the kernels are written
     "compiler/native/codegen/*.py",
@@ -68,11 +66,19 @@ def _code(path: Path) -> bytes:
     return code
 
 
+class Driver(NamedTuple):
+    """The functions of meeting.py. A call releases the GIL."""
+
+    host: Any
+    helper: Any
+    library: Library  # which must stay loaded
+
+
 @cache
-def compiled_drive() -> Any:
+def compiled_driver() -> Driver:
     folder = os.environ.get("MICROBP_CACHE_DIR") or user_cache_dir("microbp")
     with compiling:
         library = Library(_code(Path(folder, f"kernels-{cache_key()}.bin")))
-    drive: Any = DRIVE(library.address("drive"))
-    drive.library = library
-    return drive
+    host = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(library.address("host"))
+    helper = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(library.address("helper"))
+    return Driver(host, helper, library)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from ctypes import addressof, c_char, memset, sizeof
+from ctypes import addressof, c_char, sizeof
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from microbp.compiler.chance import IN_ORDER
 from microbp.compiler.course import EPOCHS, Integers
 from microbp.compiler.native.codegen.records import WORD, Job, Shape, Tile
-from microbp.compiler.native.runtime.cache import compiled_drive
 from microbp.compiler.native.runtime.specialise import break_even, specialised
-from microbp.compiler.native.runtime.threads import share_out
+from microbp.compiler.native.runtime.threads import Crew
 from microbp.compiler.native.schedule.assembly import ALIGN, Bytecode
 from microbp.compiler.native.schedule.planning import Plan
 from microbp.compiler.native.schedule.program import Mode
@@ -22,8 +21,6 @@ from microbp.compiler.native.schedule.weights import padded
 from microbp.compiler.samples import Array, Samples
 
 KEPT = 2**22  # floats: a larger machine is freed after use
-THREADED = 1_500_000  # cycles: a shorter run is over before a thread has started
-LONG = 300_000_000  # cycles: a longer run is left to other threads, so that Ctrl-C gets through
 
 
 class Work(NamedTuple):
@@ -34,7 +31,7 @@ class Work(NamedTuple):
 
 class Machine:
     def __init__(self, plan: Plan, work: Work) -> None:
-        self.plan, self.work, self._drive = plan, work, compiled_drive()
+        self.plan, self.work = plan, work
         self.cut = cut = plan.cut(work.batch, work.trains)
         self.fixed: Sequence[float] | None = None  # as last loaded
         self.attached: Any = None  # what holds the arrays whose addresses the job has
@@ -66,6 +63,7 @@ class Machine:
         for part, workspace in enumerate(workspaces.reshape(cut.parts, stride)):
             tile = Tile.from_buffer(workspace.data)
             tile.job, tile.shape, tile.part = self._address, job.shapes, part
+        self._crew = Crew(job, self._address)
 
     @classmethod
     def borrow(cls, plan: Plan, work: Work) -> Machine:
@@ -122,27 +120,12 @@ class Machine:
 
     def run(self, rows: int) -> None:
         """Runs the job, which visits this many rows."""
-        job, cycles, parts = self.job, rows * self.plan.cycles, self.cut.parts
         if 0 < self._break_even <= self._programs[0].tiles_run:
             self._specialise()
-        if parts > 1:
-            for counters in (job.finished, job.next_phase):
-                memset(addressof(counters), 0, sizeof(counters))
-        if cycles < (THREADED if parts > 1 else LONG):
-            self._drive(self._address, 0)
-        else:
-            try:
-                share_out(self._work, parts, only_wait=cycles >= LONG)
-            except BaseException:
-                job.stop = 1  # and stays so: an interrupted machine is not used again
-                raise
+        self._crew.run(rows * self.plan.cycles, self)
         if self._break_even:
-            updates = job.last - job.first  # fewer than asked, if it converged
+            updates = self.job.last - self.job.first  # fewer than asked, if it converged
             self._programs[0].tiles_run += updates * self.cut.tiles
-
-    def _work(self, first_part: int) -> None:
-        """As a method it holds the machine, whose memory must outlive the thread."""
-        self._drive(self._address, first_part)
 
     def _interpret(self) -> None:
         self._use([program.code for program in self._programs])
