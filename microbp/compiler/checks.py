@@ -1,6 +1,6 @@
 """What a traced function needs of every row, checked before any of them is used."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -15,9 +15,7 @@ BLOCK = 4096  # rows at a time, so that memory does not grow with their number
 def check_rows(traced: Traced, names: Sequence[str], group: Group) -> None:
     if not (traced.probabilities or traced.indices):
         return
-    for start in range(0, len(group.rows), BLOCK):
-        rows = group.rows[start : start + BLOCK]
-        arrays = [array[start : start + BLOCK] for array in group.arrays]
+    for rows, arrays in [group] if len(group.rows) <= BLOCK else _blocks(group):
         for source, columns in traced.probabilities.items():
             numbers = arrays[source][:, columns]
             if numbers.min() < 0 or numbers.max() > 1:
@@ -28,8 +26,18 @@ def check_rows(traced: Traced, names: Sequence[str], group: Group) -> None:
             _check_indices(traced, indices, names, rows, arrays)
 
 
+def _blocks(group: Group) -> Iterator[Group]:
+    for start in range(0, len(group.rows), BLOCK):
+        some = slice(start, start + BLOCK)
+        yield Group(group.rows[some], tuple(array[some] for array in group.arrays))
+
+
 def _check_indices(
-    traced: Traced, indices: Indices, names: Sequence[str], rows: Sequence[int], arrays: list[Array]
+    traced: Traced,
+    indices: Indices,
+    names: Sequence[str],
+    rows: Sequence[int],
+    arrays: Sequence[Array],
 ) -> None:
     source, count, what, columns = indices
     if source is None:
@@ -40,9 +48,10 @@ def _check_indices(
         numbers = arrays[source]
     if len(columns) < numbers.shape[1]:
         numbers = numbers[:, columns]
-    bad = np.floor(np.minimum(abs(numbers), count - 1)) != numbers
-    if np.count_nonzero(bad):
-        i, j = np.argwhere(bad)[0]
+    nearest = np.floor(np.minimum(abs(numbers), count - 1.0))
+    bad = nearest != numbers
+    if bad.item(first := bad.argmax()):
+        i, j = divmod(first, bad.shape[1])
         if source is None:
             where = (
                 f"row {rows[i]} of {names[0]} (counting from 0) gives the index {numbers[i, j]:g}"

@@ -70,7 +70,8 @@ def bad_index(count: int, what: str) -> str:
 def all_finite(array: NDArray[Any]) -> bool:
     import numpy as np
 
-    return np.count_nonzero(np.isfinite(array)) == array.size  # quicker than .all() on a few
+    finite = np.isfinite(array)
+    return finite.item(finite.argmin())  # on a few, several times as quick as .all()
 
 
 class UnequalRows(ValueError):
@@ -100,9 +101,13 @@ def table(
         raise ValueError(f"{name} must be rows of numbers, not an array of shape {array.shape}")
     if array.size == 0:
         raise ValueError(f"row 0 of {name} is empty" if len(array) else f"{name} is empty")
-    array = np.ascontiguousarray(array, dtype=float).reshape(len(array), -1)
-    block = max(1, 65536 // array.shape[1])  # in blocks, so that memory does not grow with rows
-    for start in range(0, len(array), block) if finite else ():
+    is_whole, array = array.dtype.kind in "biu", np.ascontiguousarray(array, float)
+    if array.ndim == 1:
+        array = array[:, None]
+    if is_whole or not finite:
+        return array
+    block = 65536 // array.shape[1] or 1  # in blocks, so that memory does not grow with rows
+    for start in range(0, len(array), block):
         if not all_finite(part := array[start : start + block]):
             i, j = np.argwhere(~np.isfinite(part))[0] + (start, 0)
             raise ValueError(f"{name} has {array[i, j]} in row {numbers[i]}, column {j} (counting "

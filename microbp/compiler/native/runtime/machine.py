@@ -92,16 +92,16 @@ class Machine:
         The kernels trust them to be C-ordered float arrays of the sizes that the job expects.
         """
         record = self._shapes[shape]
-        for i, array in enumerate(sources):
-            record.sources[i] = address_of(array)
-        for i, array in enumerate(results):
-            record.results[i] = address_of(array)
+        record.sources = tuple(map(address_of, sources))
+        if results:
+            record.results = tuple(map(address_of, results))
         self.attached = sources, results
 
     def attach_samples(self, samples: Samples, only: Integers | None = None) -> None:
         """All the rows, or `only` these."""
-        shapes = [self.shape_of[group.widths] for group in samples.groups]
-        for group, shape in zip(samples.groups, shapes):
+        shapes = []
+        for group in samples.groups:
+            shapes.append(shape := self.shape_of[group.widths])
             self.attach(group.arrays, (), shape)
         index = samples.places
         if only is not None:

@@ -59,9 +59,9 @@ def test_fit_and_predict_from_several_threads():
 def test_ctrl_c_keeps_what_was_learnt(batch_size, huge):
     code = f"""
 import signal, threading, os
-from microbp.compiler.native.runtime import machine
+from microbp.compiler.native.runtime import threads
 if {huge}:  # as for an update that takes seconds
-    machine.LONG = 0
+    threads.LONG = 0
 train(1)
 threading.Timer(1, os.kill, (os.getpid(), {signal.SIGINT:d})).start()
 signal.signal(signal.SIGINT, signal.default_int_handler)
