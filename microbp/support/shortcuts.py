@@ -9,6 +9,7 @@ from typing import Any
 
 from microbp import ops
 from microbp.support.operand import Op, Rule
+from microbp.support.watching import DATA, tracer
 from microbp.value import Value, clock
 
 new = object.__new__
@@ -61,12 +62,18 @@ def binary(op: Op, reflected: bool) -> Rule:
 
 
 def apply(self: Value, op: Op, operands: Sequence[Any]) -> Value:
-    """An op with no gates, on operands that are all Values."""
-    if not op.gates and countOf(map(type, operands), Value) == len(operands):
-        numbers = tuple([x.data for x in operands])
+    """An op with no gates, on Values. The last may be a float, as a missing bias is."""
+    constant = operands[-1:] if type(operands[-1]) is float else ()
+    values = operands[:-1] if constant else operands
+    if not op.gates and countOf(map(type, values), Value) == len(values):
+        # A tracer would look into each read of `.data`, only to find that it is the engine's.
+        read = map(DATA.__get__, values) if tracer.get() else [x.data for x in values]
+        numbers = (*read, *constant)
         if countOf(map(type, numbers), float) == len(numbers):
-            y = op.value(numbers)
-            return node(op, y, tuple(operands), numbers, tuple(op.slopes(numbers, y)))
+            slopes = op.slopes(numbers, y := op.value(numbers))
+            if constant:
+                slopes[-1] = None
+            return node(op, y, tuple(operands), numbers, tuple(slopes))
     return general_apply(self, op, operands)
 
 
