@@ -7,7 +7,10 @@ import numpy as np
 
 import microbp
 from benchmarks.features.timing import command, python
+from benchmarks.model_races import Learning, microbp_fit
+from benchmarks.models import Transformer
 from microbp import MLP, SGD, Value
+from microbp.compiler.back_end import forget_plans
 
 FIRST_RUN = """
 import os, tempfile
@@ -55,6 +58,17 @@ def fitting(rows, batch_size):
     return lambda: microbp.fit(net, X, T, optimizer, epochs=1, batch_size=batch_size)
 
 
+def tracing_a_gpt():
+    """Up to its first update."""
+
+    def trace():
+        forget_plans()
+        run(1)
+
+    run = microbp_fit(Learning(Transformer(), batch=1, updates=1))
+    return trace
+
+
 CASES = {
     "python, with nothing to do": partial(python, "-c", ""),
     "import microbp, as a process": partial(python, "-c", "import microbp"),
@@ -66,6 +80,7 @@ CASES = {
     "pickle a chain of 100,000": partial(pickled, 100_000),
     "compile a chain of 10,000": partial(compiling, 10_000),
     "compile a chain of 100,000": partial(compiling, 100_000),
+    "compile a GPT of 7,578 nodes": tracing_a_gpt,
     "compiled chain of 100,000, one point": partial(compiled, 100_000, 1),
     "compiled chain of 100,000, 1,000 points": partial(compiled, 100_000, 1000),
     "predict 2-10-10-1, one row": partial(predicting, [2, 10, 10, 1], 1),

@@ -3,9 +3,10 @@
 import random
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import viz
-from benchmarks.features.timing import command
+from benchmarks.features.timing import command, scratch
 from microbp import MLP, Value, squared_error, total
 
 
@@ -51,6 +52,13 @@ def page(make, *arguments):
     return lambda: viz.walkthrough(output, lr=0.1).html
 
 
+def gpt(verb, output):
+    """The pass that examples/gpt.py draws, from running its script."""
+    Path(scratch().name, "words.txt").write_text("the gradient flows backward")
+    script = Path(__file__).parents[2] / "examples" / "gpt.py"
+    return command(verb, script, "words.txt", "-o", output)
+
+
 CASES: dict[str, Callable[[], Callable[[], object]]] = {
     "draw 2-2-1": drawing(loss, [2, 2, 1]),
     "draw 2-2-1, classic": partial(classic, [2, 2, 1]),
@@ -72,4 +80,6 @@ CASES: dict[str, Callable[[], Callable[[], object]]] = {
     "microbp draw 2-2-1, SVG": partial(command, "draw", "2-2-1", "-o", "g.svg"),
     "microbp draw 2-2-1 --graph, PNG": partial(command, "draw", "2-2-1", "--graph", "-o", "g.png"),
     "microbp step 2-10-10-1, page": partial(command, "step", "2-10-10-1", "-o", "page.html"),
+    "microbp draw examples/gpt.py": partial(gpt, "draw", "g.svg"),
+    "microbp step examples/gpt.py, page": partial(gpt, "step", "page.html"),
 }

@@ -62,6 +62,11 @@ CASES: dict[str, Callable[[], Timed]] = {
     "10 largest of 2^1000 paths": partial(doubling, 1000),
     "microbp step FORMULA": partial(command, "step", *FORMULA),
     "microbp step 784-30-10": partial(command, "step", "784-30-10"),
+    **{
+        f"microbp step {sizes} --view {view}": partial(command, "step", sizes, "--view", view)
+        for view in ("neurons", "matrices", "symbols")
+        for sizes in ("2-2-1", "784-30-10")
+    },
     "microbp step SCRIPT, call 10,000": partial(script, 10_000),
     "microbp step SCRIPT, call 100,000": partial(script, 100_000),
     "microbp draw 784-30-10": partial(command, "draw", "784-30-10", "-o", "g.svg"),
