@@ -90,8 +90,11 @@ def _jax(w: Learning, by_hand: bool) -> tuple[Any, ...]:
     return jax, jax.value_and_grad(partial(w.model.batch_loss, lib)), (P, m, v, jnp.float64(0))
 
 
-def jax_scan(w: Learning, by_hand: bool = False, fused: bool = False) -> Run:
-    """The whole loop under one `jit`."""
+def jax_scan(w: Learning, by_hand: bool = False, fused: bool = False, cache: str = "") -> Run:
+    """The whole loop under one `jit`. JAX keeps what it compiles in the folder `cache`."""
+    if cache:
+        load_jax().config.update("jax_compilation_cache_dir", cache)
+        load_jax().config.update("jax_persistent_cache_min_compile_time_secs", 0)
     if fused:
         fuse_loops()
     jax, value_and_grad, state = _jax(w, by_hand)

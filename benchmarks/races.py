@@ -52,15 +52,19 @@ def learning(target: float, name: str, model: models.Model, batch: int, updates:
     if isinstance(model, (models.Recurrent, models.Convolution)):
         contenders["JAX, unrolled"] = partial(model_races.jax_scan, by_hand=True)
     name += ", one row at a time" if batch == 1 else f", batches of {batch}"
-    return Race(name, model_races.Learning(model, batch, updates), contenders, target, updates)
+    return Race(name, model_races.Learning(model, batch, updates), contenders, target, updates, 3.0)
 
 
-def other_models() -> Iterator[Race]:
+def other_models(folder: str) -> Iterator[Race]:
     gpt = models.Transformer()
-    pair = {"microbp": model_races.microbp_fit, "JAX": model_races.jax_scan}
-    pair = {name: partial(model_races.from_scratch, f) for name, f in pair.items()}
-    name = "GPT, 1,000 rows one at a time, tracing and compiling included"
-    yield Race(name, model_races.Learning(gpt, 1, 1000), pair, 2, 1000)
+    anew = {
+        "microbp": model_races.microbp_fit,
+        "JAX": model_races.jax_scan,
+        "JAX, warm disk cache": partial(model_races.jax_scan, cache=folder),
+    }
+    anew = {name: partial(model_races.from_scratch, f) for name, f in anew.items()}
+    name = "GPT, 1,000 rows one at a time, from tracing on"
+    yield Race(name, model_races.Learning(gpt, 1, 1000), anew, 2, 1000)
     yield learning(2, "GPT", gpt, 1, 1000)
     yield learning(2, "GPT", gpt, 32)
     yield learning(1.5, "GPT of width 32 and context 12", models.Transformer(40, 32, 4, 12), 16)
@@ -68,7 +72,8 @@ def other_models() -> Iterator[Race]:
     yield learning(1.5, "GPT on rows of 3 to 8 symbols", models.Transformer(ragged=True), 32)
     pair = {"microbp": model_races.microbp_steps, "JAX": model_races.jax_steps}
     for batch in (1, 32):
-        name = f"GPT, a Python loop with a new rate for each {batch} row(s)"
+        name = "GPT, a Python loop with a new rate for each "
+        name += "row" if batch == 1 else f"batch of {batch}"
         yield Race(name, model_races.Learning(gpt, batch), pair, 2, 100)
     yield learning(1.5, "RNN of width 32 over 16 steps", models.Recurrent(), 32)
     yield learning(1.5, "convolution, 8 filters on 10 × 10", models.Convolution(), 32)
@@ -82,7 +87,7 @@ def races(folder: str) -> Iterator[Race]:
     yield training(2, "784-30-10", 10, 50_000)
     yield training(1.2, "784-100-10", 128, 49_920)
     yield training(1, "2-2-1", 1, 1000)
-    yield from other_models()
+    yield from other_models(folder)
 
     yield function(1, rosenbrock, 100, 10_000)
     yield function(2, pendulum, 2, 10_000)

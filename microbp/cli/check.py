@@ -5,7 +5,6 @@ import math
 import typer
 
 from microbp.cli.sources import Source, takes_source
-from microbp.graph.engines import Evidence
 
 
 @takes_source
@@ -17,17 +16,21 @@ def check(source: Source) -> None:
     result is not finite, and otherwise 0.
     """
     from microbp.check.diagnosis import diagnose
-    from microbp.check.engines import report
     from microbp.check.gradcheck import check_graph
 
-    if isinstance(engine := source.graph.rival, Evidence) and not engine.ok:
-        print(report(source.graph, source.notation))
-        raise typer.Exit(1)
+    if engine := source.graph.rival:
+        from microbp.check.engines import report
+        from microbp.graph.engines import Evidence
+
+        verdict = report(source.graph, source.notation)
+        if isinstance(engine, Evidence) and not engine.ok:
+            print(verdict)
+            raise typer.Exit(1)
     diagnosis = diagnose(source.graph, source.notation)
     if not math.isfinite(source.graph.output.value):
         raise ValueError(f"the point is outside the domain, so it has no gradient.\n{diagnosis}")
     if engine:
-        print(f"{report(source.graph, source.notation)}\n\n{diagnosis}")
+        print(f"{verdict}\n\n{diagnosis}")
         return
     result = check_graph(source.graph, source.notation)
     print(f"{result}\n\n{diagnosis}")

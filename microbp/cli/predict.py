@@ -49,7 +49,7 @@ def predict(
         classes = [shown(name) for name in schema.classes]
         for row, k in zip(rows, answers.argmax(axis=1).tolist(), strict=True):
             row.insert(0, classes[k])
-    text = csv_text([map(shown, names), *(map(str, row) for row in rows)])
+    text = csv_text([map(shown, names), *rows])
 
     for note in table.notes:
         print(f"note: {printable(options.with_option(note))}", file=sys.stderr)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from html import escape
 from typing import NamedTuple
 
@@ -60,6 +61,7 @@ class Formula:
         return str(self)
 
 
+@lru_cache(4096)
 def _letters(text: str, spelt: str) -> str:
     """One MathML element. Indices such as dq are `spelt`, since only a lone letter is slanted."""
     if not re.fullmatch(spelt, text) or not text:

@@ -56,7 +56,7 @@ class _ChainRule:
         self.node, self.flows = self.graph.operations[index], write.ledger.flows(index)
         self.grad, self.op = self.node.grad or 0.0, Application(self.node)
         # In a batch, δ is kept for each sample's own, which the other views show.
-        self.has_deltas = write.batch.divisor == 1
+        self.has_deltas = bool(self.graph.neurons) and write.batch.divisor == 1
 
     def lines(self, every: bool, focus: Node | None) -> list[Line]:
         node, write = self.node, self.write

@@ -36,6 +36,7 @@ class Recording:
         self._forced: list[Checkpoint] = []  # the first, and those where a hook moved the weights
         self._spacing, self._changed_bytes = 1, 0
         self._latest: Checkpoint | None = None
+        self._visited: list[Checkpoint] = []  # the last, since the next visit is often just after
 
     @property
     def updates(self) -> int:
@@ -99,7 +100,7 @@ class Recording:
             raise ValueError(f"the record ends after {self.updates:,} update(s){why}; not {k:,}")
         # Where two are at one update, a forced one comes after the hook.
         assert self._latest is not None
-        lists = self._forced, [self._latest], self._kept
+        lists = self._forced, [self._latest], self._kept, self._visited
         nearest = [
             some[i - 1]
             for some in lists
@@ -112,6 +113,7 @@ class Recording:
             setup = era.setup._replace(plan=plan(era.traces, "weights", era.dense))
             trainer = Trainer(setup, checkpoint)
             if checkpoint.updates == k:
+                self._visited = [checkpoint]
                 return Moment(trainer, era.traced, self.params)
             stop = min([k, *(era.start for era in self._eras[following : following + 1])])
             while trainer.checkpoint.updates < stop:

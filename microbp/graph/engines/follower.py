@@ -8,9 +8,11 @@ itself; otherwise it is the script's own, and the operations inside it are what 
 import inspect
 import math
 import opcode
+import os
 import random
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -25,6 +27,7 @@ from microbp.value import clock
 Trace = Callable[[FrameType, str, Any], Any]
 Ending = Callable[[BaseException | None], None]  # told that a backward() has returned, or raised
 
+_OURS = os.path.join(Path(__file__).parents[2], "")
 _COMPARISONS = ("__lt__", "__le__", "__gt__", "__ge__", "__bool__")
 _ONLY_LOOK = ("__repr__", "__str__", "__format__", "__hash__", "__eq__", *_COMPARISONS)
 _RESUMES = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -64,9 +67,9 @@ class Follower:
             self.readings.append(Reading(twin, number or 0.0, next(clock), chooses))
 
     def enter(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if self.resting:
-            return None
         code = frame.f_code
+        if self.resting or code.co_filename.startswith(_OURS):
+            return None
         name, known = code.co_name, self.classes.known
         if name == "backward" and not self._depth and (trace := self._backward(frame)):
             return trace
@@ -86,8 +89,6 @@ class Follower:
         return self._with_patches(trace) if trace and name == "<module>" else trace
 
     def _may_make_a_node(self, frame: FrameType) -> bool:
-        if package_of(frame) == "microbp":
-            return False
         kind = type(first_argument(frame))
         if kind in self.classes.known or hasattr(kind, "backward") or hasattr(kind, "grad"):
             return not any(base.__module__.startswith("microbp.") for base in kind.__mro__)
