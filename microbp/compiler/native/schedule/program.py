@@ -141,7 +141,7 @@ class Program:
             finish = rows.stop()  # the gradients wait for the batch's end, where the update is
             if not mode.clips:
                 at_once = {matrix for stack in stacks for matrix in self._at_once(stack)}
-        for stack in stacks:
+        for stack in reversed(stacks):  # the last layers' δ is ready first
             dense.gradients(stack, at_once)
         for start, size in self._stretches(at_once | dense.written):
             rows.emit(kernels.clear, grads + start, size)
