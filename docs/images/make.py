@@ -1,12 +1,14 @@
-"""Makes the pictures in this folder: `python docs/images/make.py`. The last needs Chromium."""
+"""Makes the pictures in this folder: `python docs/images/make.py`. The last two need Chromium."""
 
 import runpy
 import shutil
+import subprocess
+import sys
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 import viz
 from microbp import MLP, Value, dot, squared_error
@@ -51,3 +53,14 @@ with sync_playwright() as playwright:
     for _ in range(14):
         page.keyboard.press("ArrowRight")
     page.screenshot(path=HERE / "walkthrough.png", animations="disabled")
+
+    command = [sys.executable, "-m", "microbp", "lab", "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as lab:
+        page = browser.new_page(viewport={"width": 1440, "height": 810}, reduced_motion="reduce")
+        page.goto(lab.stdout.readline().split()[-1])
+        page.get_by_role("button", name="Width against depth").click()
+        expect(page.locator("#train")).to_have_text("Pause")
+        expect(page.locator("#train")).to_have_text("Train", timeout=120_000)
+        page.wait_for_timeout(1000)
+        page.screenshot(path=HERE / "lab.png", animations="disabled")
+        lab.terminate()

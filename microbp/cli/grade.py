@@ -40,7 +40,7 @@ def grade(
             metavar="OPS",
             show_default=False,
             help="The ops that carry marks in an engine; a|b accepts either. For a network, "
-            "update_mini_batch. [default: what three quarters of the class have]",
+            "update_mini_batch. [default: those that each file has]",
         ),
     ] = "",
     name: Annotated[
@@ -86,8 +86,8 @@ def grade(
                        disable=not console.is_terminal)  # fmt: skip
         found = dict(zip(files, tested, strict=True))
 
-    everyone, stems = list(found.values()), file_stems(files)
-    parts = {s: scores.marked_parts(result, everyone, required) for s, result in found.items()}
+    stems = file_stems(files)
+    parts = {student: scores.marked_parts(result, required) for student, result in found.items()}
     marks, reports = [], {}
     for student, result in found.items():
         score, slips, headline, report = scores.grade(result, parts[student])
@@ -101,14 +101,12 @@ def grade(
         write_atomically(feedback / file_name, "\n\n".join(paragraphs) + "\n")
 
     print(summary(marks))
-    schemes = Counter(",".join(each) for each in parts.values() if each)
-    for scheme, count in schemes.items():
-        print(f"Marked on {scheme}: {counted(count, 'file')}")
     print(printable(f"The marks are in {output}, and the feedback is in {feedback}."))
     for note in _notes(found, others):
         _note(note)
-    if len({tuple(parts[s]) for s, result in found.items() if result.kind == "engine"}) > 1:
-        _note("the class is divided over which ops it has: list the task's own with --require")
+    if not required:
+        _note("each file was judged on what it has: to make a missing op or update_mini_batch "
+              "cost marks, list the task's with --require")  # fmt: skip
 
 
 def _note(text: str) -> None:

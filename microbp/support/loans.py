@@ -3,6 +3,9 @@
 Copying a model's weights out of their `Value`s and back takes longer than an update does. So after
 an update they are only marked as lent, by a change of class. The first use of any `.data` writes
 them all back, and they are plain `Value`s again.
+
+A change of class calls any audit hook, and so Ctrl-C may cut one short. The weights are therefore
+marked before a loan opens and unmarked after it closes, when a mark makes no difference.
 """
 
 import copyreg
@@ -42,7 +45,7 @@ class Loan:
         with lending:
             if self.latest is not None:
                 closed = map(setattr, [self], ["latest"], [None])
-                all_at_once(*self._writes(self.latest), self._become(Value), closed)
+                all_at_once(*self._writes(self.latest), closed, self._become(Value))
 
     def _writes(self, holder: Holder) -> list[Iterable[None]]:
         rows = holder.numbers()
@@ -61,8 +64,10 @@ class _Lent(Value):
         return Value(*args, **options)  # for code that says type(w)(0.0)
 
     def _settled(self) -> Value:
-        if loan := getattr(self, "loan", None):  # another thread may have been quicker
-            loan.settle()
+        with lending:
+            if loan := getattr(self, "loan", None):  # another thread may have been quicker
+                loan.settle()
+                self.__class__ = Value  # type: ignore[assignment]
         return self
 
     @property

@@ -94,7 +94,6 @@ def test_which_numbers_were_drawn():
         ("xor --updates 2", "--lr"), ("xor --momentum .5", "--lr"),
         ("x*x x=1 --pattern --lr 1", "for a network"), ("xor --view board", "nodes, neurons"),
         ("x*x x=1 --view neurons", "no neuron"), ("x*x --view symbols --table", "give them"),
-        ("x*x --view symbols -o a.html", "give them"),
         ("xor --view neurons --until nan", "nodes view"),
         ("xor --until wrong", "--slip"), ("xor --slip sign --view symbols", "no numbers"),
         ("xor --lr 1 --updates 2 --paths w_q1p", "one pass"),

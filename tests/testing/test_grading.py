@@ -30,7 +30,7 @@ def saved(tmp_path, monkeypatch):
 
 def graded(path, require=""):
     result = judge(path, None)
-    return scores.grade(result, scores.marked_parts(result, [result], scores.parts_named(require)))
+    return scores.grade(result, scores.marked_parts(result, scores.parts_named(require)))
 
 
 @pytest.mark.parametrize("style", students.STYLES)
@@ -139,14 +139,6 @@ def engine(ops):
     return Result("checked", "", kind="engine", passed=dict.fromkeys(ops.split(), 5))
 
 
-def test_the_ops_that_carry_marks_are_those_of_the_others():
-    others = [engine("add mul tanh exp")] * 3 + [engine("add mul relu sin")]
-    for own in (engine("add"), engine("add mul tanh exp sin")):
-        assert scores.marked_parts(own, [own, *others], []) == ["add", "mul", "exp", "tanh"]
-        assert scores.marked_parts(own, [own, *others[1:]], []) == [
-            "add",
-            "mul",
-            "tanh|relu|sigmoid",
-        ]
-        assert scores.marked_parts(own, [own, *others], ["sin"]) == ["sin"]
-        assert "div" in scores.marked_parts(own, [own], [])
+def test_a_file_is_judged_on_what_it_has_unless_the_teacher_says():
+    assert scores.marked_parts(engine("add tanh"), []) == ["add", "mul", "tanh"]
+    assert scores.marked_parts(engine("add mul tanh"), ["sin"]) == ["sin"]

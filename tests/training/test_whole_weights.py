@@ -2,6 +2,7 @@
 
 import random
 import signal
+import sys
 import threading
 import time
 
@@ -38,6 +39,7 @@ def counter(n):
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
 def test_two_thousand_interrupts():
+    sys.addaudithook(lambda *event: None)  # which lets Ctrl-C in wherever a class is changed
     (params, model, options), rng = counter(60), random.Random(0)
     optimizer, slot = SGD(params, 1), vars(Value)["data"]
 

@@ -51,9 +51,7 @@ class GraphScenery:
                 if row == "value":
                     changes = self._values(content, time)
                 else:
-                    last = view.whole_at(
-                        content, row
-                    )  # the output's own gradient waits for no step
+                    last = view.whole_at(content, row)  # past the end, for the output itself
                     whole = time.step("backward", nodes[min(last, len(nodes) - 1)])
                     partial = totals.get(card.key, []) if row == "grad" else []
                     changes = [Change(0, PENDING, row), *(c for c in partial if c.step < whole)]

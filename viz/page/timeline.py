@@ -64,9 +64,7 @@ class Scenery:
     lit: Callable[[Frame], dict[str, list[int]]] = lambda frame: {}  # keys of "cards" and "links"
     card_of: Callable[[Node], int | None] | None = None
     cells: list[Cell] = field(default_factory=list)
-    flows: list[tuple[int, int]] = field(
-        default_factory=list
-    )  # the steps in which a link is coloured
+    flows: list[tuple[int, int]] = field(default_factory=list)  # when each link is coloured
     leaves: dict[int, Any] = field(default_factory=dict)
     notes: Sequence[str] = ()
     finished: int = 0

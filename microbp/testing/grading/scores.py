@@ -1,7 +1,6 @@
 """The scoring, and the feedback that explains it.
 
-A part that is missing earns no more than one that is wrong, and which parts carry marks never
-depends on a student's own file. So nobody gains by deleting anything.
+Only the teacher knows what the task asked for. Unless they say, a file is judged on what it has.
 """
 
 from collections.abc import Sequence
@@ -14,11 +13,7 @@ from microbp.testing.engines.survey import Stage
 from microbp.testing.findings import Finding, describe, slips_in
 from microbp.testing.grading.job import UPDATE, Result
 
-_ACTIVATION = "tanh|relu|sigmoid"
-_ALWAYS = ["add", "mul"]
-_USUAL = [*_ALWAYS, "sub", "div", "pow", "neg", _ACTIVATION]  # where there is no class to go by
-_FEWEST_PEERS = 3
-_MOST = 3 / 4  # an op that so many of the others have was evidently part of the task
+_ALWAYS = ["add", "mul"]  # the tests of every other op lean on these
 _KEPT = 4 / 5  # of the score, after each fault that belongs to no one op or equation
 
 
@@ -36,25 +31,15 @@ def parts_named(text: str) -> list[str]:
     return [op.name for op in ops] + [UPDATE] * (UPDATE in words)
 
 
-def marked_parts(result: Result, everyone: Sequence[Result], required: Sequence[str]) -> list[str]:
+def marked_parts(result: Result, required: Sequence[str]) -> list[str]:
     """What carries marks in this file, besides a network's four equations."""
-    peers = [other for other in everyone if other is not result and other.kind == result.kind]
-
-    def most_have(name: str) -> bool:
-        having = sum(not peer.passed.keys().isdisjoint(name.split("|")) for peer in peers)
-        return len(peers) >= _FEWEST_PEERS and having >= _MOST * len(peers)
-
     if result.kind != "engine":
-        is_marked = UPDATE in required if required else most_have(UPDATE)
+        is_marked = UPDATE in (required or result.passed)
         return [UPDATE] if is_marked and result.kind == "class" else []
     if ops := [name for name in required if name != UPDATE]:
         return ops
-    if len(peers) < _FEWEST_PEERS:
-        return _USUAL
     names = dict.fromkeys(form.name for form in all_forms() if form.name != "square")  # a power
-    ops = [name for name in names if name in _ALWAYS or most_have(name)]
-    has_choice = set(ops).isdisjoint(_ACTIVATION.split("|")) and most_have(_ACTIVATION)
-    return ops + [_ACTIVATION] * has_choice
+    return [name for name in names if name in _ALWAYS or name in result.passed]
 
 
 def grade(result: Result, parts: Sequence[str]) -> Grade:

@@ -259,7 +259,7 @@ def test_a_slips_numbers_come_beside_the_right_ones_at_their_step(visit):
     page = visit(viz.walkthrough(graph, view="neurons"))
     assert row(page, "z_p1", "slip") == "slip ?"
     page.click('[data-phase="backward"]')
-    assert row(page, "z_p1", "slip") == "slip ≠ −0.7414"
+    assert row(page, "z_p1", "slip") == "slip ✗ −0.7414"
 
 
 # What can be seen at 1280×720: the lines that show whole, and the smallest lit number's size.

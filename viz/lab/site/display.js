@@ -43,7 +43,12 @@ function showPicture({ svg: markup, measure, notes }) {
   const scale = frame.classList.contains("enlarged") ? Math.max(1.3 * natural, 1.5 * fits) : fits;
   const wordless = scale < LEGIBLE * natural && document.body.dataset.kind === "network";
   frame.classList.toggle("wordless", wordless);
-  if (wordless) tell("Click for the numbers.", ...notes.slice(1));
+  if (wordless) {
+    tell("Click for the numbers.", ...notes.slice(1));
+    const headings = svg.querySelectorAll(`text[y="${svg.querySelector('[data-part="text"]').getAttribute("y")}"]`);
+    const size = Math.min((0.8 * room.em) / scale, headings[0].getAttribute("x") / 2.6); // within the sides
+    for (const heading of headings) heading.style.cssText = `display: inline; font-size: ${size}px`;
+  }
   Object.assign(svg.style, { width: `${width * scale}px`, height: `${height * scale}px`, maxWidth: "none" });
   frame.scrollTo(scrollLeft, scrollTop);
 }

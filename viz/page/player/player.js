@@ -8,14 +8,9 @@ class Player extends EventTarget {
     super();
     this.stage = new Stage(element);
     this.timer = 0;
-    this.load(data);
-  }
-
-  // Show other data, at the same place if it has one.
-  load(data) {
     this.data = data;
     this.quiz = null;
-    this.visit({ ...this.place, quiz: false });
+    this.visit({});
   }
 
   // `steps` counts from the view's own deck inwards: [4, 2] is step 2 inside step 4.
