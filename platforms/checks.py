@@ -103,6 +103,7 @@ def the_stepper_follows_keys(machine: Machine) -> None:
         os.close(theirs)
         try:
             for awaited, key in (
+                (b"The problem", b"\t\t"),
                 (b"Step 1 of", b"\x1b[C"),
                 (b"Step 2 of", b"t"),
                 (b"Summary", b"q"),

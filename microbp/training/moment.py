@@ -38,6 +38,7 @@ class Moment:
     def graph(self, rows: Sequence[int] | None = None) -> Graph:
         """The mean loss of the next update's rows, or of these."""
         from microbp.graph import snapshot  # which a run that is never looked at need not load
+        from microbp.graph.code.log import log
 
         chosen = self.rows if rows is None else self._checked(rows)
         edges = [sum(len(xs) for _, xs in traced.trace.operations) for traced in self._traced]
@@ -47,7 +48,13 @@ class Moment:
                 f"{MAX_EDGES:,}: take some of them, as in history.graph(k, rows=[0, 1])"
             )
         shared = self.leaves()
-        losses = [self.nodes(row, shared)[1] for row in chosen.tolist()]
+        losses = []
+        for row, shape in zip(chosen.tolist(), self.setup.places(chosen)[:, 0], strict=True):
+            (made, loss), traced = self.nodes(row, shared), self._traced[shape]
+            losses.append(loss)
+            for ref, original in zip(traced.trace.results, traced.orders, strict=True):
+                if getattr(made[ref], "op", None):
+                    log.made_again(made[ref].order, original)
         J = losses[0] if len(losses) == 1 else ops.total(losses) / len(losses)
         return snapshot(J, shared[: len(self.weights)])
 
@@ -66,7 +73,7 @@ class Moment:
         constants = [None] * len(self._params) + list(last.trace.fixed)
         numbers = [*self.weights.tolist(), *self.setup.fixed]
         return [
-            number if constant else Value(number, label=v.label, role=v.role)
+            number if constant else _twin(v, number)
             for number, v, constant in zip(numbers, [*self._params, *last.fixed], constants)
         ]
 
@@ -100,6 +107,13 @@ class Moment:
         sources = [array[places[:, 1]] for array in group.arrays]
         shared = [*self.weights.tolist(), *self.setup.fixed]
         return evaluate(plan((trace,), None), sources, shared)[0]
+
+
+def _twin(weight: Value, number: float) -> Value:
+    """It has the weight's `order` too, so that a graph finds it by the live weight."""
+    twin = Value(number, label=weight.label, role=weight.role)
+    twin.order = weight.order
+    return twin
 
 
 def _eagerly(op: ops.Op, operands: list[Any], is_target: bool) -> Any:

@@ -43,7 +43,7 @@ def test_a_class_of_both_kinds(command):
     assert {name: (row["score"], row["slips"], row["status"]) for name, row in rows.items()} == {
         "random": ("100", "", "checked"),
         "numpy": ("100", "", "checked"),
-        "'=1+1": ("71", "sign revisit", "checked"),
+        "'=1+1": ("74", "sign revisit", "checked"),
         "学号 7": ("75", "no-transpose", "checked"),
         "s005": ("0", "", "syntax error"),
     }

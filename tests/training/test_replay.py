@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from training.test_any_model import numbers, ragged, sequence_model
 
+import viz
 from microbp import (
     MLP,
     SGD,
@@ -14,12 +15,18 @@ from microbp import (
     DivergenceError,
     Value,
     diagnose,
+    dot,
     dropout,
     fit,
+    parameters,
+    snapshot,
     softmax_cross_entropy,
     squared_error,
     steps,
+    take,
+    tanh,
     total,
+    watch,
     where,
 )
 from microbp.compiler import trainer
@@ -180,3 +187,37 @@ def test_a_survey_measures_each_layer():
     assert [part.name for part in survey.parts] == ["layer 1", "layer 2", "layer 3"]
     assert_allclose([loss, *survey.gradient_sizes(moment)], [J.data, *sizes], 1e-9)
     assert (shares[0], shares[2]) == (dead, 1) and 0 < dead < 1
+
+
+def test_a_replayed_graph_knows_the_live_weights_by_their_old_numbers():
+    net = MLP([2, 2, 1], seed=0)
+    before = [w.data for w in net.parameters()]
+    history = fit(net, [[0, 1]], [1], SGD(net.parameters(), 1), epochs=9, record=True)
+    graph = history.graph(0)
+    assert [graph.find(w).value for w in net.parameters()] == before
+    assert f"w {before[0]:.4g}" in viz.draw(net, loss=graph).svg
+
+
+def test_a_run_under_watch_is_replayed_with_its_lines():
+    table, W = parameters((3, 2), seed=0), parameters((2, 2), seed=1)
+
+    def model(tokens):
+        h = [0.5, -0.5]
+        for token in tokens:
+            s = [dot(w, h, e) for w, e in zip(W, take(table, token), strict=True)]
+            h = [tanh(a) for a in s]
+        return h
+
+    X, T = [[0, 1, 2], [2, 1]], [[1, 0], [0, 1]]
+    with watch():
+        history = fit(model, X, T, SGD([table, W], 0.1), epochs=4, record=True)
+        now = squared_error(model(X[0]), T[0])
+
+    def sizes(graph):
+        outline = graph.outline
+        parts = [part for part in outline.parts if part.title[:3] in ("s =", "h =")]
+        return {part.title: outline.size(part) for part in parts}
+
+    replayed = sizes(history.graph(4, rows=[0]))
+    assert len(replayed) == 2 and replayed == pytest.approx(sizes(snapshot(now)))
+    assert "to W (4 weights)" in str(steps(history.graph(2), view="code"))

@@ -34,6 +34,7 @@ class Traced(NamedTuple):
     indices: list[Indices]
     computed_indices: "Traced | None"
     marks: dict[int, tuple[Any, Any]]  # the label and the place of each operation that has either
+    orders: list[int]  # of the node that each operation made, by which `watch` knows its line
 
     def numbers(self) -> list[float]:
         return numbers_of(self.fixed)
@@ -93,7 +94,7 @@ def trace_once(
         )
         holders = [x if isinstance(x, Value) else Value(x) for x in fixed]
         marks = {i: (v.label, v.place) for i, v in enumerate(operations) if v.label or v.place}
-        return Traced(result, holders, [], {}, [], None, marks)
+        return Traced(result, holders, [], {}, [], None, marks, [v.order for v in operations])
 
     def is_older(v: Value) -> bool:
         return v.order < start

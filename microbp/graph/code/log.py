@@ -52,18 +52,27 @@ class Log:
             _halve(self._holders)
         self._holders.update((v.order, name) for v, name in holders.items())
 
-    def _span(self, v: Value) -> int | None:
-        i = bisect_left(self._ends, v.order)
-        return i if i < len(self._ends) and self._starts[i] < v.order else None
+    def made_again(self, order: int, original: int) -> None:
+        """The newest node repeats an earlier one, and so has its line and its variables."""
+        if (i := self._span(original)) is not None:
+            self.made(order - 1, order, self._scopes[i], self._origins[i])
+            tables: tuple[dict[int, Any], ...] = self._variables, self._names
+            for table in tables:
+                if original in table:
+                    table[order] = table[original]
+
+    def _span(self, order: int) -> int | None:
+        i = bisect_left(self._ends, order)
+        return i if i < len(self._ends) and self._starts[i] < order else None
 
     def saw_any(self, values: Sequence[Value]) -> bool:
         """Whether any of these, which are in order, was made under watch."""
         if not self._ends or self._ends[-1] < values[0].order:
             return False
-        return any(self._span(v) is not None for v in reversed(values))
+        return any(self._span(v.order) is not None for v in reversed(values))
 
     def origin(self, v: Value) -> str | None:
-        return None if (i := self._span(v)) is None else self._origins[i]
+        return None if (i := self._span(v.order)) is None else self._origins[i]
 
     def holders(self, values: Sequence[Value]) -> dict[Value, str]:
         known = {v: self._holders[v.order] for v in values if v.order in self._holders}
@@ -73,7 +82,8 @@ class Log:
         return {v: self._names[v.order][1] for v in values if v.order in self._names}
 
     def code(self, values: Sequence[Value], held: Mapping[Value, str]) -> Code | None:
-        made_in = tuple([None if i is None else self._scopes[i] for i in map(self._span, values)])
+        spans = [self._span(v.order) for v in values]
+        made_in = tuple([None if i is None else self._scopes[i] for i in spans])
         scopes: dict[Scope, None] = {}
         for scope in dict.fromkeys(made_in):
             unmet = []
