@@ -27,6 +27,8 @@ torch.set_num_threads(1)
 
 # PyTorch's name for an op, where it has the op under another.
 SPELLINGS = {
+    "sigmoid_slope": lambda a: a.sigmoid() * (-a).sigmoid(),
+    "tanh_slope": lambda a: 4 * (2 * a).sigmoid() * (-2 * a).sigmoid(),
     "where": lambda a, b, c: torch.where(a != 0, b, c),
     "and": torch.logical_and,
     "or": torch.logical_or,

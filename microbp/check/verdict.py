@@ -14,6 +14,7 @@ from typing import Any
 from microbp.check.rules import Finding, check_node, show_corner, size_of
 from microbp.check.subject import Move, Subject
 from microbp.graph import Node
+from microbp.ops import select
 from microbp.support.nan import outside_domain
 from microbp.support.slopes import NEGLIGIBLE, ROUNDING, TOLERANCE, Outcome, Slice, Slope
 from microbp.support.text import figure, show_call
@@ -70,7 +71,8 @@ class Checker:
                 continue
             if any(x in self.moving and d is not None for x, d in zip(node.operands, node.slopes)):
                 self.moving.add(node)
-            if node.at_corner:
+            switching = node.op is select and node.operands[0] in self.moving
+            if node.at_corner or (switching and node.numbers[0] == 0):
                 self.on_corners.append(node)
             if node.grad is not None:
                 self.suspects.append(node)

@@ -104,8 +104,10 @@ def smooth(node: Value) -> bool:
         if isinstance(x, Value) and (op.domain or (local is None and not _steady(x))):
             nearby[i] += [x.data - 1e-3, x.data + 1e-3]
             nearby[i] += [0.0] if abs(x.data) < 1e-3 else []
-    values = map(op.value, product(*nearby))
-    return all(math.isfinite(y) if op.domain else y == node.data for y in values)
+    if op.domain:
+        return all(math.isfinite(op.value(p)) for p in product(*nearby))
+    closed = op.closed(point)  # the two sides of a `where` may meet, yet differ in slope
+    return all(op.value(p) == node.data and op.closed(p) == closed for p in product(*nearby))
 
 
 def _steady(node: Value) -> bool:

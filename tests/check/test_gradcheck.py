@@ -70,6 +70,7 @@ def test_right_gradients_are_ok(f, x):
         (lambda x: x.relu() + 1, 1e-300),
         (lambda x: 1e12 + x.relu(), 0.0),
         (lambda x: where(x > 0, x + 1, x), 0.0),
+        (lambda x: where(x, 1.0, x.exp()), 0.0),  # the sides meet, and their slopes differ
         (lambda x: x if x > 0 else -x, 0.0),
         (define_op("ramp", lambda a: max(a, 0.0), lambda a, y: float(a > 0)), 0.0),
     ],

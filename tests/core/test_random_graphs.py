@@ -9,10 +9,10 @@ from helpers.agreement import ENGINES, assert_engines_agree, backward, bulk
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from microbp import grad, gradcheck, hessian, jvp
+from microbp import Value, grad, gradcheck, hessian, jvp, where
 from microbp.ops import OPS, detach, multiply
 from microbp.testing import Expression, expressions, random_expression
-from microbp.testing.graphs import Assignment, tame
+from microbp.testing.graphs import Assignment, smooth, tame
 
 # With detach, the "gradient" is the gradient of no one function, so its Hessian is not symmetric.
 ATTACHED = [op for op in OPS.values() if op is not detach]
@@ -73,3 +73,10 @@ def test_gradcheck_passes_correct_graphs():
     verdicts = Counter(gradcheck(e, e.point).verdict for e in drawn)
     assert verdicts["wrong"] == 0
     assert verdicts["ok"] >= 0.95 * verdicts.total()
+
+
+def test_a_graph_is_not_drawn_where_a_moving_condition_switches_sides():
+    x = Value(0.0)
+    assert not smooth(where(x, 1.0, x.exp()))  # both sides are 1, but their slopes differ
+    assert smooth(where(x > 1, 1.0, x.exp()))
+    assert smooth(where(x + 1, 1.0, x.exp()))
