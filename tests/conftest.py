@@ -1,4 +1,6 @@
+import gc
 import shlex
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -10,6 +12,19 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def interrupt_after():
+    """A function that presses Ctrl-C after so many seconds; 0 calls it off."""
+    if not hasattr(signal, "setitimer"):
+        pytest.skip("needs an interval timer")
+    gc.disable()  # Python drops an interrupt that lands in a finalizer or a collector's callback
+    earlier = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    yield lambda seconds: signal.setitimer(signal.ITIMER_REAL, seconds)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, earlier)
+    gc.enable()
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ RUNS = {
     "width_and_depth": ("--seeds 1 --epochs 1", r"sigmoid +first[^\n]*ratio \d.\de-0[4-9]"),
     "digits": ("--runs 1 --epochs 10", r"counts: [89]\d"),
     "own_op": ("", r"slip: wrong.*swish: ok.*converged=True"),
-    "gpt": ("--steps 300", r"step +1: loss [34].*step +300: loss [12]\.\d\d\n([a-z]* ){19}"),
+    "gpt": ("--steps 300", r"step +1: loss [34].*step +300: loss [12]\.\d\d\n([^\W\d_]* ){19}"),
     "rnn": ("", r"x\[39\] .*x\[0\] +\d\.\de-\d\d.* 5 steps: 100%.*40 steps: [3-6]\d%"),
     "minimise": ("--inputs 5", r"backpropagation +f = \d.\de-[12]\d"),
 }

@@ -11,7 +11,8 @@ from helpers.own_engines import MICROGRAD
 from microbp.check.slips import SLIPS
 from microbp.cli.main import main
 
-DOCS = (Path(__file__).parents[2] / "docs" / "engines.md").read_text("utf-8")
+FOLDER = Path(__file__).parents[2] / "docs"
+DOCS = (FOLDER / "engines.md").read_text("utf-8")
 WRONG = re.search(r"```python\n(.*?)```", DOCS, re.S)[1]
 RIGHT = WRONG.replace("1 - math.tanh(y) ** 2", "1 - y * y")
 SHARED = '"h = tanh(w*x + b); J = (h*h + h - t)^2" w=0.5 x=2 b=0.1 t=1'
@@ -34,7 +35,8 @@ def test_check_says_what_the_docs_say_it_does(tmp_path, capsys, script, status):
 
 
 def test_the_docs_list_every_slip():
-    assert [slip for slip in SLIPS if f"| `{slip}` |" not in DOCS] == []
+    table = (FOLDER / "teaching.md").read_text("utf-8")
+    assert [slip for slip in SLIPS if f"| `{slip}` |" not in table] == []
 
 
 @pytest.mark.parametrize("view", ["nodes", "neurons", "code"])

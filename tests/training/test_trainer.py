@@ -4,7 +4,6 @@ import copy
 import gc
 import pickle
 import random
-import signal
 import time
 
 import numpy as np
@@ -146,21 +145,16 @@ def test_a_step_that_diverges_changes_nothing():
     assert step([1], [0]) > 0
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
-def test_interrupts_leave_whole_weights():
+def test_interrupts_leave_whole_weights(interrupt_after):
     (params, optimizer, step), rng = counting(), random.Random(0)
     step()
     start = time.perf_counter()
     step()
     length = min(time.perf_counter() - start, 0.001)
-    earlier = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        for _ in range(1000):
-            with pytest.raises(KeyboardInterrupt):
-                signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-5, 5 * length))
-                for k in range(10**7):
-                    step()
-                    assert k % 2 or params[0].data
-            assert set(numbers(optimizer)) == {optimizer.updates}
-    finally:
-        signal.signal(signal.SIGALRM, earlier)
+    for _ in range(1000):
+        with pytest.raises(KeyboardInterrupt):
+            interrupt_after(rng.uniform(1e-5, 5 * length))
+            for k in range(10**5):
+                step()
+                assert k % 2 or params[0].data
+        assert set(numbers(optimizer)) == {optimizer.updates}

@@ -1,7 +1,6 @@
 """The weights always read as those of one whole update, and misuse changes none of them."""
 
 import random
-import signal
 import sys
 import threading
 import time
@@ -37,8 +36,7 @@ def counter(n):
     return params, lambda x: total(params), options
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
-def test_two_thousand_interrupts():
+def test_two_thousand_interrupts(interrupt_after):
     sys.addaudithook(lambda *event: None)  # which lets Ctrl-C in wherever a class is changed
     (params, model, options), rng = counter(60), random.Random(0)
     optimizer, slot = SGD(params, 1), vars(Value)["data"]
@@ -50,23 +48,18 @@ def test_two_thousand_interrupts():
     start = time.perf_counter()
     run(on_epoch=lambda history: None)
     length, interrupted, with_history = time.perf_counter() - start, 0, 0
-    earlier = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        while interrupted < 2000:
-            before = optimizer.updates
-            try:
-                signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-6, length))
-                run(on_epoch=(lambda history: None) if interrupted % 2 else None)
-                signal.setitimer(signal.ITIMER_REAL, 0)
-            except KeyboardInterrupt as interrupt:
-                interrupted += 1
-                if hasattr(interrupt, "history"):  # it has none if it came before or after the call
-                    with_history += 1
-                    assert interrupt.history.updates == optimizer.updates - before
-            assert {w.data for w in params} == {optimizer.updates}
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, earlier)
+    while interrupted < 2000:
+        before = optimizer.updates
+        try:
+            interrupt_after(rng.uniform(1e-6, length))
+            run(on_epoch=(lambda history: None) if interrupted % 2 else None)
+            interrupt_after(0)
+        except KeyboardInterrupt as interrupt:
+            interrupted += 1
+            if hasattr(interrupt, "history"):  # it has none if it came before or after the call
+                with_history += 1
+                assert interrupt.history.updates == optimizer.updates - before
+        assert {w.data for w in params} == {optimizer.updates}
     run()
     assert with_history > 1800 and vars(Value)["data"] is slot
 
