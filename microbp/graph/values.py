@@ -1,6 +1,5 @@
 """`snapshot`: from live `Value`s to a `Graph`."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
@@ -12,6 +11,7 @@ from microbp.graph.graph import Graph
 from microbp.graph.node import Node
 from microbp.support.branches import may_have_steered
 from microbp.support.collector import collector_paused
+from microbp.support.nan import agree
 from microbp.support.operand import as_float
 from microbp.value import Value
 
@@ -130,6 +130,4 @@ def freeze_with_code(values: list[Value], held: Mapping[Value, str]) -> Graph:
 
 
 def _equal(held: object, grad: float | None) -> bool:
-    if not isinstance(held, float) or grad is None:
-        return False
-    return math.isclose(held, grad, rel_tol=1e-9) or (math.isnan(held) and math.isnan(grad))
+    return isinstance(held, float) and grad is not None and agree(held, grad)

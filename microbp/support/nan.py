@@ -1,10 +1,18 @@
-"""Where a NaN came from. These take `Value`s or a `Graph`'s nodes, in topological order."""
+"""Comparing numbers that may be NaN, and finding where a NaN came from.
+
+`nodes` are `Value`s or a `Graph`'s nodes, in topological order.
+"""
 
 from collections.abc import Sequence
-from math import isnan
+from math import isclose, isnan
 from typing import Any
 
 from microbp.support.text import show_call
+
+
+def agree(a: float, b: float, rtol: float = 1e-9, atol: float = 0.0) -> bool:
+    """Whether two numbers are close, or are both NaN."""
+    return isclose(a, b, rel_tol=rtol, abs_tol=atol) or (isnan(a) and isnan(b))
 
 
 def first_nan(nodes: Sequence[Any]) -> Any:

@@ -41,15 +41,16 @@ class Moment:
         from microbp.graph.code.log import log
 
         chosen = self.rows if rows is None else self._checked(rows)
+        shapes = self.setup.places(chosen)[:, 0]
         edges = [sum(len(xs) for _, xs in traced.trace.operations) for traced in self._traced]
-        if (count := sum(edges[shape] for shape in self.setup.places(chosen)[:, 0])) > MAX_EDGES:
+        if (count := sum(edges[shape] for shape in shapes)) > MAX_EDGES:
             raise ValueError(
                 f"the loss of these {len(chosen):,} rows has {count:,} edges, and the limit is "
                 f"{MAX_EDGES:,}: take some of them, as in history.graph(k, rows=[0, 1])"
             )
         shared = self.leaves()
         losses = []
-        for row, shape in zip(chosen.tolist(), self.setup.places(chosen)[:, 0], strict=True):
+        for row, shape in zip(chosen.tolist(), shapes, strict=True):
             (made, loss), traced = self.nodes(row, shared), self._traced[shape]
             losses.append(loss)
             for ref, original in zip(traced.trace.results, traced.orders, strict=True):

@@ -11,6 +11,7 @@ from microbp.check.slips.passes import Grads, Situation
 from microbp.check.slips.table import SLIPS, Slip, slip_named
 from microbp.graph import Graph, Node
 from microbp.graph.rival import Rival
+from microbp.support.nan import agree
 
 # fmt: off
 __all__ = [
@@ -34,10 +35,6 @@ class WrongPass(NamedTuple):
         return f"{how}. {self.slip.advice}"
 
 
-def _agree(a: float, b: float, rtol: float = 1e-9, atol: float = 0.0) -> bool:
-    return math.isclose(a, b, rel_tol=rtol, abs_tol=atol) or (math.isnan(a) and math.isnan(b))
-
-
 def _passes(situation: Situation, slip: Slip) -> Iterator[WrongPass]:
     """The slip's variants, without those that change nothing or repeat an earlier one."""
     nodes = situation.graph.nodes
@@ -45,7 +42,7 @@ def _passes(situation: Situation, slip: Slip) -> Iterator[WrongPass]:
     for how, grads in slip.variants(situation):
         if (numbers := tuple([grads[node] for node in nodes])) not in seen:
             seen.add(numbers)
-            if not all(_agree(grads[node], node.grad or 0.0) for node in nodes):
+            if not all(agree(grads[node], node.grad or 0.0) for node in nodes):
                 yield WrongPass(slip, how, grads)
 
 
@@ -75,7 +72,7 @@ def wrong_pass(
     if earlier is None:
         earlier = {node: node.grad or 0.0 for node in graph.nodes}
     for wrong in wrong_passes(graph, [name], lr=lr, earlier=earlier):
-        if not all(_agree(wrong.grads[w], w.grad or 0.0) for w in graph.weights):
+        if not all(agree(wrong.grads[w], w.grad or 0.0) for w in graph.weights):
             return wrong
     slip = slip_named(name)
     raise ValueError(f"the slip {slip.id} changes no weight's gradient here: it needs {slip.needs}")
@@ -100,7 +97,7 @@ def name_slips(
     """
 
     def reproduces(grad: Callable[[Node], float | None]) -> bool:
-        return all(_agree(grad(node) or 0.0, x, rtol, atol) for node, x in theirs.items())
+        return all(agree(grad(node) or 0.0, x, rtol, atol) for node, x in theirs.items())
 
     if reproduces(lambda node: node.grad):
         return []
@@ -121,6 +118,6 @@ def wrong_answers(
     """
     answers: dict[tuple[str, str], tuple[float, WrongPass]] = {}
     for wrong in passes:
-        if math.isfinite(number := quantity(wrong.grads)) and not _agree(number, right):
+        if math.isfinite(number := quantity(wrong.grads)) and not agree(number, right):
             answers.setdefault((wrong.slip.id, f"{number + 0.0:.9g}"), (number, wrong))
     return list(answers.values())
